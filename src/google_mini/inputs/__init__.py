@@ -1,0 +1,1 @@
+"""What every reader of users' input shares: errors, text decoding and validated settings."""

@@ -1,0 +1,34 @@
+"""The one error that bad input raises, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the file, the key or row, and the fix."""
+
+
+def quote(value: object, width: int = 60) -> str:
+    """A user's value, short enough for one line of an error."""
+    text = repr(value)
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
+    """An error that offers the nearest valid name, or else all of them."""
+    names = list(choices)
+    nearest = get_close_matches(str(name)[:100].lower(), names, n=1, cutoff=0.65)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return InputError(f"unknown {what} {quote(name)}; {hint}")
+
+
+def choose(what: str, name: object, choices: Iterable[str]) -> str:
+    """The choice that `name` spells, ignoring case and the kind of separator."""
+    by_spelling = {_spelling(choice): choice for choice in choices}
+    if isinstance(name, str) and _spelling(name) in by_spelling:
+        return by_spelling[_spelling(name)]
+    raise unknown(what, name, by_spelling.values())
+
+
+def _spelling(name: str) -> str:
+    return "".join(letter for letter in name.casefold() if letter not in "-_ \t")

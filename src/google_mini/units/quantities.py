@@ -1,0 +1,189 @@
+"""Parse quantities into base units, and write them back without loss."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+from google_mini.inputs.errors import InputError, quote
+
+MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+LARGEST = 1e24
+SMALLEST = 1e-24
+
+_NUMBER = r"[-+]?(?:\d[\d_,']*(?: \d{3}(?!\d))*(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,4})?"
+_QUANTITY = re.compile(rf"({_NUMBER})\s*(.*)", re.ASCII)
+_TIME_NAMES = {
+    1e-9: "ns nanosecond",
+    1e-6: "us μs usec microsecond",
+    1e-3: "ms msec millisecond",
+    1.0: "s sec second",
+    MINUTE: "m min minute",
+    HOUR: "h hr hour",
+    DAY: "d day",
+    7 * DAY: "w wk week",
+    365 * DAY: "y yr year",
+}
+_SECONDS = {
+    name + plural: seconds
+    for seconds, names in _TIME_NAMES.items()
+    for name in names.split()
+    for plural in (("", "s") if len(name) > 1 and not name.endswith("s") else ("",))
+}
+_PREFIXES = ("", "k", "m", "g", "t", "p", "e")
+_COUNT_SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
+
+
+def _tidy(value: object) -> str:
+    text = unicodedata.normalize("NFKC", str(value)).replace("−", "-").replace("’", "'")
+    return " ".join(text.split())
+
+
+def split_quantity(value: object) -> tuple[Decimal, str]:
+    """The number and the unit of a quantity, as typed."""
+    text = _tidy(value) if isinstance(value, str | int | float) else ""
+    match = _QUANTITY.fullmatch(text) if len(text) <= 100 else None
+    if not match:
+        raise InputError(f"{quote(value)} is not a finite number")
+    digits = re.sub("[_' ]", "", match[1])
+    grouped = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", digits)
+    if grouped and match[2] and digits.count(",") == 1 and "." not in digits:
+        raise InputError(
+            f"the comma in {quote(value)} could mark thousands or decimals; "
+            f"write {digits.replace(',', '')} or {digits.replace(',', '.')}"
+        )
+    try:
+        return Decimal(digits.replace(",", "" if grouped else ".")), match[2]
+    except ArithmeticError:
+        raise InputError(f"{quote(value)} is not a number") from None
+
+
+def _time_unit(unit: str) -> float | None:
+    # A capital M could be months.
+    return None if unit == "M" else _SECONDS.get(unit.lower())
+
+
+def _size_unit(unit: str) -> float | None:
+    match = re.fullmatch(r"([kmgtpe]?)(i?)(b|bytes?|bits?)", unit, re.IGNORECASE | re.ASCII)
+    if not match:
+        return None
+    prefix, binary, name = match.groups()
+    bits = name.lower().startswith("bit") or (name == "b" and not prefix.islower())
+    scale: int = (1024 if binary else 1000) ** _PREFIXES.index(prefix.lower())
+    return scale / 8 if bits else float(scale)
+
+
+def _bandwidth_unit(unit: str) -> float | None:
+    if re.fullmatch("[kmgt]bps", unit):
+        return _size_unit(unit[0] + "bit")
+    match = re.fullmatch(r"(.+?)\s*(?:ps|/\s*(?:s|sec|second|S))", unit)
+    # "gb/s" could be bits or bytes, and a guess would be wrong by a factor of eight.
+    if not match or re.fullmatch("[kmgtpe]i?b", match[1]):
+        return None
+    return _size_unit(match[1])
+
+
+def _rate_unit(unit: str) -> float | None:
+    match = re.fullmatch(r"(%?)\s*(?:/|per |a )\s*(?:(?:chip|host|node|cube|cable)[- ·])?(\S+)", unit.lower())
+    seconds = _time_unit(match[2]) if match else None
+    return (0.01 if match[1] else 1.0) / seconds if match and seconds else None
+
+
+def _flops_unit(unit: str) -> float | None:
+    match = re.fullmatch(r"([kmgtpe]?)flop(?:s|/s|s/s)", unit.lower())
+    return 1000.0 ** _PREFIXES.index(match[1]) if match else None
+
+
+def _price_unit(unit: str) -> float | None:
+    match = re.fullmatch(r"(?:\$|usd)?\s*(?:(?:/|per )\s*(?:(?:chip|gpu)[- ·/])?(\S+))?", unit.lower())
+    seconds = _time_unit(match[1] or "h") if match else None
+    return HOUR / seconds if seconds else None
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of quantity: how its units scale, and which of them it is written in."""
+
+    name: str
+    example: str
+    scale: Callable[[str], float | None]
+    written_in: tuple[str, ...]
+
+    def parse(self, value: object) -> float:
+        """The value in base units. Zero needs no unit."""
+        if self is DURATION and (parts := _compound_duration(value)):
+            return sum(map(self.parse, parts))
+        try:
+            number, unit = split_quantity(_tidy(value).lstrip("$") if self is PRICE else value)
+        except InputError as error:
+            raise InputError(f"{error}; give {self.name} such as {self.example}") from None
+        scale = 1.0 if number == 0 and not unit else self.scale(unit)
+        if scale is None:
+            fault = "the wrong unit" if unit else "no unit"
+            raise InputError(f"{quote(value)} has {fault}; give {self.name} such as {self.example}")
+        if number < 0:
+            raise InputError(f"{quote(value)} is negative; give {self.name} of zero or more")
+        result = abs(float(number * Decimal(repr(scale))))
+        if number and not SMALLEST < result < LARGEST:
+            raise InputError(f"{quote(value)} is out of range; give {self.name} such as {self.example}")
+        return result
+
+    def write(self, value: float) -> str:
+        """Text that parses back to exactly `value`, in the handiest unit."""
+        for digits in (6, 15, 16, 17):
+            for unit in self.written_in:
+                number = value / (self.scale(unit) or 1.0)
+                text = f"{number:.{digits}g} {unit}".strip()
+                handy = digits > 6 or (value and number >= 1 and round(number, 2) == number)
+                if (handy or unit == self.written_in[-1]) and self.parse(text) == value:
+                    return text
+        unit = self.written_in[-1]
+        return f"{Decimal(value) / Decimal(repr(self.scale(unit))):.25g} {unit}".strip()
+
+
+def _compound_duration(value: object) -> list[str]:
+    """The terms of a duration such as "1h30m"; empty for any other value."""
+    text = _tidy(value)
+    if len(text) > 100 or not re.fullmatch(r"(?:[\d.]+ ?[a-df-z][a-z]* ?){2,}", text):
+        return []
+    return re.findall(r"[\d.]+ ?[a-z]+", text)
+
+
+def _table(scales: Mapping[str, float]) -> Callable[[str], float | None]:
+    return lambda unit: scales.get(unit.lower())
+
+
+DURATION = Kind("a time", '"20 s", "30 min" or "3 d"', _time_unit, ("d", "h", "min", "s"))
+SIZE = Kind("a size", '"512 MiB" or "2 GB"', _size_unit, ("GiB", "GB", "MiB", "MB", "B"))
+BANDWIDTH = Kind(
+    "a bandwidth", '"50 GB/s" (bytes) or "400 Gb/s" (bits)', _bandwidth_unit, ("GB/s", "Gb/s", "B/s")
+)
+RATE = Kind("a rate", '"0.08 %/d" or "2 /h"', _rate_unit, ("/h", "/d", "%/d"))
+FLOPS = Kind("a speed", '"275 TFLOP/s"', _flops_unit, ("TFLOP/s",))
+PRICE = Kind("dollars per chip-hour", '"3.22 USD/h"', _price_unit, ("USD/h",))
+PERCENTAGE = Kind("a percentage", '"5 %"', _table({"%": 0.01, "percent": 0.01}), ("%",))
+FRACTION = Kind("a share", '"90 %" or 0.9', _table({"": 1.0, "%": 0.01, "percent": 0.01}), ("%",))
+
+
+def parse_count(value: object) -> int:
+    """A whole number of zero or more: 2000, "500_000", 1e6 or "15T"."""
+    number, suffix = split_quantity(value)
+    if suffix.lower() not in _COUNT_SUFFIXES:
+        raise InputError(f'{quote(value)} is not a count; give a whole number such as 8, 1e6 or "15T"')
+    number *= _COUNT_SUFFIXES[suffix.lower()]
+    if number < 0:
+        raise InputError(f"{quote(value)} is negative; give a whole number of zero or more")
+    if number >= LARGEST or number != math.floor(number):
+        raise InputError(f"{quote(value)} is not a whole number below {LARGEST:g}")
+    return int(number)
+
+
+def parse_shape(value: object) -> tuple[int, int, int]:
+    """Axis lengths from "4x4x8", "4×4×8" or a list. A 2D shape gets a third axis of 1."""
+    parts = value if isinstance(value, list | tuple) else re.split(r"\s*[xX×*,]\s*", _tidy(value))
+    if len(parts) not in (2, 3) or not all(re.fullmatch(r"[1-9]\d{0,6}", str(p), re.ASCII) for p in parts):
+        raise InputError(f"{quote(value)} is not a shape; give two or three lengths, such as 4x4x8")
+    x, y, z = [*map(int, parts), 1][:3]
+    return x, y, z
