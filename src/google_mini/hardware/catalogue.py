@@ -1,0 +1,54 @@
+"""Load the catalogue: every data file holds some values of every generation, each with its source."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from google_mini.hardware.spec import Hardware
+from google_mini.inputs.errors import choose
+from google_mini.inputs.settings import Default
+
+ALIASES = {"v5litepod": "v5e"}
+_MARKS = {"": "", "†": " († read only in someone's notes on it)", "‡": " (‡ our own arithmetic)"}
+
+
+@dataclass(frozen=True)
+class Generation:
+    name: str
+    entries: Mapping[str, Default]
+    values: Mapping[str, Any]
+
+    def hardware(self, overrides: Mapping[str, Any] | None = None) -> Hardware:
+        return Hardware.model_validate({**self.values, **(overrides or {})})
+
+
+@cache
+def _catalogue() -> dict[str, Generation]:
+    paths = sorted(files("google_mini.hardware").joinpath("data").iterdir(), key=lambda path: path.name)
+    documents = [tomllib.loads(path.read_text(encoding="utf-8")) for path in paths]
+    bases = {
+        name: table.get("like") for document in documents for name, table in document.get("names", {}).items()
+    }
+    catalogue = {}
+    for name, base in bases.items():
+        entries, values = {}, {}
+        for document in documents:
+            for table in ("all", base, name):
+                for key, entry in document.get(table, {}).items():
+                    source = document["sources"][entry["source"]] + _MARKS[entry.get("mark", "")]
+                    values[key] = entry["value"]
+                    entries[key] = Default(f"system.{key}", str(entry["value"]), source)
+        catalogue[name] = Generation(name, entries, values)
+    return catalogue
+
+
+def generation_names() -> list[str]:
+    return list(_catalogue())
+
+
+def generation(name: str) -> Generation:
+    name = choose("hardware", name, [*_catalogue(), *ALIASES])
+    return _catalogue()[ALIASES.get(name, name)]

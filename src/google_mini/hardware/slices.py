@@ -1,0 +1,173 @@
+"""Slice names: which chips they mean, in what shape, and which axes wrap."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from google_mini.hardware.catalogue import generation, generation_names
+from google_mini.hardware.spec import Hardware
+from google_mini.inputs.errors import InputError, quote
+from google_mini.units.quantities import parse_shape
+
+Dims = tuple[int, int, int]
+
+MAX_CHIPS = 2**24
+_PART_CUBES: tuple[Dims, ...] = ((1, 1, 1), (2, 2, 1), (2, 2, 2), (2, 2, 4), (2, 4, 4))
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Chips on one fast network. A 2D torus has a third axis of 1; a fat-tree is (chips, 1, 1)."""
+
+    generation: str
+    hardware: Hardware
+    dims: Dims
+    twisted: bool = False
+
+    @property
+    def name(self) -> str:
+        axes = {"fat-tree": 1, "torus-2d": 2, "torus-3d": 3}[self.hardware.fabric]
+        return f"{self.generation}-{_written(self.dims[:axes])}"
+
+    @property
+    def chips(self) -> int:
+        return math.prod(self.dims)
+
+    @property
+    def devices(self) -> int:
+        return self.chips * self.hardware.devices_per_chip
+
+    @property
+    def hosts(self) -> int:
+        return -(-self.chips // self.hardware.chips_per_host)
+
+    @property
+    def is_fat_tree(self) -> bool:
+        return self.hardware.fabric == "fat-tree"
+
+    @property
+    def cube(self) -> Dims | None:
+        """The cube's shape, if this slice is made of whole cubes and so passes the optical switches."""
+        cube = self.hardware.cube
+        return cube if cube and _is_tiled_by(self.dims, cube) else None
+
+    @property
+    def wraparound(self) -> tuple[bool, bool, bool]:
+        x, y, z = (d > 1 and (self.cube is not None or d == self.hardware.wrap_length) for d in self.dims)
+        return x, y, z
+
+
+def can_twist(dims: Dims) -> bool:
+    k = min(dims)
+    return k > 1 and sorted(dims) in ([k, k, 2 * k], [k, 2 * k, 2 * k])
+
+
+def legal_shapes(hardware: Hardware, chips: int) -> list[Dims]:
+    """Every shape of that many chips, up to the order of axes. The most compact, the default, leads."""
+    if hardware.fabric == "fat-tree":
+        shapes = [(chips, 1, 1)]
+    elif chips > hardware.pod_chips:
+        shapes = []
+    elif hardware.fabric == "torus-2d":
+        shapes = [(x, chips // x, 1) for x in _divisors(chips) if x * x <= chips]
+    else:
+        shapes = [shape for shape in _PART_CUBES if math.prod(shape) == chips] or [
+            (x, y, chips // (x * y))
+            for x in _divisors(chips)
+            for y in _divisors(chips // x)
+            if x <= y <= chips // (x * y)
+        ]
+    return sorted((shape for shape in shapes if _is_legal(hardware, shape)), key=lambda s: (sum(s), max(s)))
+
+
+def parse_slice(name: str, *, twisted: bool = False, overrides: Mapping[str, Any] | None = None) -> Slice:
+    """The slice that a name such as "v5p-128", "v4-4x4x8" or "h100-1024" means."""
+    spelled = re.sub(r"^tpu[-_ ]?(?=v)", "", re.sub("[‐‑–—−]", "-", name.strip().lower()))
+    match = re.fullmatch(r"(.+?)[-_ :]+([0-9][0-9x×* ]{0,30})", spelled) if len(spelled) < 100 else None
+    if not match:
+        raise InputError(
+            f"{quote(name)} is not a slice name; give hardware and size, as in v5p-128 or v4-4x4x8. "
+            f"The hardware is one of {', '.join(generation_names())}"
+        )
+    entry = generation(match[1])
+    hardware = entry.hardware(overrides)
+    if (hardware.cube is not None) != (hardware.fabric == "torus-3d"):
+        raise InputError(f"{entry.name} is not built of cubes; remove the cube or fabric setting")
+    if match[2].isdigit():
+        dims = _default_shape(entry.name, hardware, int(match[2]))
+    else:
+        dims = parse_shape(match[2])
+        _check_shape(entry.name, hardware, dims)
+    result = Slice(entry.name, hardware, dims, twisted)
+    if twisted and not (result.cube and can_twist(dims)):
+        raise InputError(
+            f"{result.name} cannot be twisted; only whole cubes shaped k×k×2k or k×2k×2k can: "
+            "4x4x8, 4x8x8, 8x8x16, 8x16x16 or 12x12x24 of v4, v5p or tpu7x"
+        )
+    return result
+
+
+def _written(dims: tuple[int, ...]) -> str:
+    return "x".join(map(str, dims))
+
+
+def _divisors(number: int) -> list[int]:
+    low = [d for d in range(1, math.isqrt(number) + 1) if number % d == 0]
+    return sorted({*low, *(number // d for d in low)})
+
+
+def _is_tiled_by(dims: Dims, cube: Dims) -> bool:
+    return all(length % side == 0 for length, side in zip(dims, cube, strict=True))
+
+
+def _is_legal(hardware: Hardware, dims: Dims) -> bool:
+    chips = math.prod(dims)
+    if hardware.fabric == "fat-tree":
+        whole_hosts = chips < hardware.chips_per_host or chips % hardware.chips_per_host == 0
+        return dims[0] == chips and 0 < chips <= MAX_CHIPS and whole_hosts
+    if chips > min(hardware.pod_chips, MAX_CHIPS):
+        return False
+    if hardware.cube is None:
+        return dims[2] == 1 and all(d.bit_count() == 1 and d <= (hardware.wrap_length or d) for d in dims)
+    return _is_tiled_by(dims, hardware.cube) or sorted(dims) in map(sorted, _PART_CUBES)
+
+
+def _default_shape(name: str, hardware: Hardware, number: int) -> Dims:
+    cores = hardware.cores_per_chip
+    most = MAX_CHIPS if hardware.fabric == "fat-tree" else min(hardware.pod_chips, MAX_CHIPS)
+    counts = f" (the number counts cores, {cores} to a chip)" if cores > 1 else ""
+    if number > most * cores:
+        raise InputError(
+            f"{name}-{number} is larger than the limit for one slice, {name}-{most * cores}{counts}; "
+            "use a smaller slice, and several of them with system.slices"
+        )
+    chips, odd = divmod(number, cores)
+    if not odd and (shapes := legal_shapes(hardware, chips)):
+        return shapes[0]
+    sides = (range(chips, 0, -1), range(chips + 1, most + 1))
+    nearest = [next((n for n in side if legal_shapes(hardware, n)), None) for side in sides]
+    offers = " or ".join(f"{name}-{n * cores}" for n in nearest if n)
+    raise InputError(f"{name}-{number} is not a legal size{counts}; the nearest is {offers}")
+
+
+def _check_shape(name: str, hardware: Hardware, dims: Dims) -> None:
+    if _is_legal(hardware, dims):
+        return
+    shown = f"{name}-{_written(dims[:2] if dims[2] == 1 else dims)}"
+    if hardware.fabric == "fat-tree":
+        raise InputError(f"{shown}: a fat-tree has no shape; give its GPUs, as in {name}-{math.prod(dims)}")
+    if math.prod(dims) > hardware.pod_chips:
+        raise InputError(
+            f"{shown} is {math.prod(dims):,} chips, but a {name} pod has {hardware.pod_chips:,}; "
+            "use a smaller slice, and several of them with system.slices"
+        )
+    if hardware.cube is None:
+        side = hardware.wrap_length
+        rule = f"two powers of two up to {side}, such as 4x8 or {side}x{side}"
+    else:
+        small = ", ".join(map(_written, _PART_CUBES[1:]))
+        rounded = tuple(max(round(d / side), 1) * side for d, side in zip(dims, hardware.cube, strict=True))
+        rule = f"{small}, or whole {_written(hardware.cube)} cubes, such as {_written(rounded)}"
+    raise InputError(f"{shown} is not a legal shape; {name} takes {rule}")
