@@ -1,0 +1,3 @@
+from google_mini.cli import main
+
+main()

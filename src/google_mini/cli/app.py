@@ -1,0 +1,66 @@
+"""Register the commands, and turn bad input into exit code 2."""
+
+import functools
+import importlib
+import io
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from google_mini import __version__
+from google_mini.cli import commands
+from google_mini.cli.output import print_error
+from google_mini.inputs.errors import InputError
+
+app = typer.Typer(
+    name="google-mini",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"google-mini {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate training runs on TPU pods that fail. Start with: google-mini simulate v4-pod"""
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except InputError as error:
+            print_error(str(error))
+            raise typer.Exit(2) from None
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            raise typer.Exit(130) from None
+
+    return run
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.command(_module.name)(_guarded(importlib.import_module(f"{commands.__name__}.{_module.name}").run))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # Some terminals cannot encode µ or a bar.
+    app(arguments, prog_name="google-mini")

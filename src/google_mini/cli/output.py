@@ -1,0 +1,48 @@
+"""Results go to standard output; progress, warnings and errors to standard error."""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console, RenderableType
+
+_WIDTH_IN_A_PIPE = 110
+
+
+def _console(*, stderr: bool = False) -> Console:
+    width = shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 24)).columns
+    # Without markup, brackets in users' text stay text.
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def show(*parts: RenderableType) -> None:
+    console = _console()
+    for part in parts:
+        console.print(part)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def print_error(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes (done, total). The bar shows only on a terminal."""
+    from rich.progress import Progress
+
+    console = _console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,41 @@
+"""The look that all terminal tables share."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from google_mini.inputs.settings import Default
+
+
+def heading(text: str) -> Text:
+    return Text(f"\n{text}", style="bold")
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: Sequence[int] = (0,)) -> Table:
+    """Columns are right-aligned, but for those numbered in `left`. Cells wrap and are never cut short."""
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, header in enumerate(headers):
+        result.add_column(Text(header), justify="left" if column in left else "right", overflow="fold")
+    for row in rows:
+        result.add_row(*map(Text, row))
+    return result
+
+
+def facts(rows: Iterable[Sequence[str]], columns: int = 2) -> Table:
+    """Names and values, without a header."""
+    result = Table.grid(padding=(0, 2))
+    for _ in range(columns):
+        result.add_column(overflow="fold")
+    for row in rows:
+        result.add_row(*map(Text, row))
+    return result
+
+
+def defaults_table(defaults: Sequence[Default]) -> RenderableType:
+    if not defaults:
+        return Group()
+    rows = [(default.key, default.value, default.source) for default in defaults]
+    return Group(heading("Defaults in force (change any with --set KEY=VALUE)"), facts(rows, 3))
