@@ -1,0 +1,1 @@
+"""Where faults come from: rates, steps and logs."""

@@ -1,0 +1,1 @@
+"""Our predictions beside published figures."""
