@@ -1,0 +1,168 @@
+"""The `[job]` table of a scenario."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+
+from google_mini.inputs.errors import InputError, choose, quote
+from google_mini.inputs.settings import Settings
+from google_mini.units.fields import Duration, PositiveCount, PositiveDuration, Size
+from google_mini.units.quantities import parse_count
+from google_mini.workload.model import Length, Model
+
+MAX_STEPS = 10**12
+FILL = -1
+
+Remat = Literal["none", "minimal", "qkv", "full"]
+
+
+def _parse_degree(value: object) -> int:
+    if str(value).strip() in ("-1", "-1.0", "−1"):
+        return FILL
+    try:
+        degree = parse_count(value)
+    except InputError:
+        degree = 0
+    if not degree:
+        raise InputError(
+            f"{quote(value)} is not a degree; give a whole number from 1, or -1 to fill the rest"
+        )
+    return degree
+
+
+def _within_the_limit(steps: int) -> int:
+    if steps > MAX_STEPS:
+        raise InputError(f"{steps:,} steps is more than the limit of {MAX_STEPS:,}")
+    return steps
+
+
+Degree = Annotated[int, BeforeValidator(_parse_degree)]
+
+
+class Parallelism(Settings):
+    """How many ways each kind of parallelism splits the devices, or the slices."""
+
+    data: Degree | None = None
+    fsdp: Degree | None = None
+    tensor: Degree | None = None
+    context: Degree | None = None
+    expert: Degree | None = None
+    pipeline: Degree | None = None
+
+    @model_validator(mode="after")
+    def _fills_once(self) -> Self:
+        if len(filling := [name for name, degree in self if degree == FILL]) > 1:
+            raise InputError(f"{' and '.join(filling)} are each -1, but only one can fill the rest")
+        return self
+
+
+class CollectiveSettings(Settings):
+    """A collective that every step waits for, `count` times."""
+
+    kind: str
+    size: Size
+    algorithm: str | None = None
+    axes: str | None = None
+    count: PositiveCount = 1
+
+    @field_validator("kind")
+    @classmethod
+    def _is_a_kind(cls, kind: str) -> str:
+        from google_mini.collective import KINDS
+
+        return choose("collective", kind, KINDS)
+
+    @field_validator("algorithm")
+    @classmethod
+    def _is_an_algorithm(cls, algorithm: str | None) -> str | None:
+        from google_mini.collective import ALGORITHMS
+
+        return None if algorithm is None else choose("algorithm", algorithm, ALGORITHMS)
+
+
+class JobSettings(Settings):
+    """What a step is, and how many there are. A measured `step_time` always sets the speed."""
+
+    steps: Annotated[PositiveCount, AfterValidator(_within_the_limit)] | None = None
+    tokens: PositiveCount | None = None
+    step_time: PositiveDuration | None = None
+    compute_time: Duration | None = None
+    collectives: Annotated[tuple[CollectiveSettings, ...], Field(max_length=1000)] | None = None
+    model: Model | str | None = None
+    """A built-in name, the path of a model file, or the shape itself."""
+    global_batch: Length | None = None
+    """Sequences in one step, over all slices."""
+    sequence_length: Length | None = None
+    remat: Remat | None = None
+    offload: bool | None = None
+    gradient_accumulation: Length | None = None
+    """The microbatches of one step, in a pipeline too."""
+    interleave: Length | None = None
+    """How many separate runs of layers each stage of a pipeline holds."""
+    parallelism: Parallelism | None = None
+    across_slices: Parallelism | None = None
+    max_time: PositiveDuration | None = None
+
+    @field_validator("model", mode="wrap")
+    @classmethod
+    def _names_or_describes_a_model(cls, value: Any, _: ValidatorFunctionWrapHandler) -> Model | str | None:
+        # Pydantic's own union would report a mistake once for each member.
+        if isinstance(value, Mapping):
+            return Model.model_validate(value)
+        if value is None or isinstance(value, Model):
+            return value
+        if isinstance(value, str | PathLike) and str(value).strip():
+            return str(value)
+        raise InputError(f'{quote(value)} is not a model; give a name such as "llama3.1-70b", or a file')
+
+    @model_validator(mode="after")
+    def _describes_one_step(self) -> Self:
+        if self.steps and self.tokens:
+            raise InputError("steps and tokens both set the length of the run; remove one")
+        if self.compute_time is not None and self.step_time:
+            raise InputError("step_time and compute_time both set the speed; remove one")
+        if self.model and (self.compute_time is not None or self.collectives):
+            raise InputError("a model sets compute_time and collectives itself; remove them or the model")
+        if not (self.step_time or self.model or self.compute_time is not None):
+            raise InputError(
+                'nothing says how long a step takes; add step_time = "4 s", or compute_time with '
+                'collectives, or model = "llama3.1-70b" with global_batch and sequence_length'
+            )
+        if self.compute_time == 0 and not self.collectives:
+            raise InputError("a step would take no time; raise compute_time or add collectives")
+        missing = [key for key in ("global_batch", "sequence_length") if getattr(self, key) is None]
+        if missing and (self.model or self.tokens):
+            raise InputError(
+                f"{'a model' if self.model else 'tokens'} needs {' and '.join(missing)}; a step is "
+                "global_batch sequences of sequence_length tokens"
+            )
+        if not self.model and (unused := [key for key in _OF_A_MODEL if getattr(self, key) is not None]):
+            raise InputError(
+                f"without a model, {' and '.join(unused)} would be ignored; add a model or remove"
+            )
+        if self.step_count:
+            _within_the_limit(self.step_count)
+        return self
+
+    @property
+    def tokens_per_step(self) -> int | None:
+        return (
+            self.global_batch * self.sequence_length if self.global_batch and self.sequence_length else None
+        )
+
+    @property
+    def step_count(self) -> int | None:
+        """`steps`, or the fewest steps that cover `tokens`."""
+        return -(-self.tokens // self.tokens_per_step) if self.tokens and self.tokens_per_step else self.steps
+
+
+_OF_A_MODEL = ("remat", "offload", "gradient_accumulation", "interleave", "parallelism", "across_slices")
