@@ -13,6 +13,7 @@ from google_mini.units.fields import (
     Price,
     Rate,
     Shape,
+    Share,
     Size,
 )
 
@@ -49,6 +50,28 @@ class Hardware(Settings):
     """One chip's share of the data-centre network; on a fat-tree, its network card."""
     dcn_efficiency: Efficiency
     dcn_latency: Duration
+
+    matmul_efficiency: Efficiency
+    """The share of `peak_flops` that a large matrix product reaches."""
+    attention_efficiency: Efficiency
+    """The same for the attention kernel, which also computes exponentials."""
+    expert_efficiency: Efficiency
+    """The speed of routed experts' products, sorting and padding included, as a share of dense ones'."""
+    overlap: Share
+    """The share that computing hides of a transfer that can be sent ahead, given time enough."""
+    activation_overlap: Share
+    """The same for tensor, context and expert collectives, whose results the next product needs."""
+    slice_jitter: Share
+    """The share of a step spent waiting for the slowest slice, for each doubling of the slices."""
+    attention_block: PositiveCount
+    """The attention kernel skips masked keys only in blocks of this many."""
+    head_padding: PositiveCount
+    """The attention kernel pads a head to a multiple of this."""
+    on_chip_bandwidth: Bandwidth | None = None
+    """Between the devices of one chip."""
+    offload_bandwidth: Bandwidth
+    """Between one chip and its host's memory, for offloaded activations."""
+    host_memory: Size
 
     host_bandwidth: Bandwidth
     """Copies from one host's chips to its memory."""
