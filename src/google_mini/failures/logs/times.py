@@ -1,0 +1,217 @@
+"""Read a log's starts and ends, be they timestamps, plain numbers or durations."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import compress
+
+import numpy as np
+
+from google_mini.failures.logs.dates import CellError, Timestamps, looks_like_date
+from google_mini.failures.logs.fault_log import Floats, Mask
+from google_mini.failures.logs.options import LogOptions, option, unit_seconds
+from google_mini.failures.logs.records import Records
+from google_mini.inputs.errors import InputError, quote
+from google_mini.units.quantities import DAY, DURATION, HOUR, MINUTE
+
+_STILL_OPEN = frozenset(
+    (
+        "",
+        "-",
+        "–",
+        "—",
+        "?",
+        "unknown",
+        "none",
+        "null",
+        "nan",
+        "nat",
+        "na",
+        "n/a",
+        "\\n",
+        "open",
+        "ongoing",
+        "inf",
+    )
+)
+_LONGEST_S = 10_000 * 365 * DAY
+# Nobody counts 30 years from the start of a log: such numbers count from 1970, in s, ms, µs or ns.
+_UNIX_RANGE_S = (946_684_800, 4_102_444_800)
+_SPREADSHEET_DAYS = (43_831, 49_310)  # The years 2020 to 2034.
+_DIGITS = re.compile(r"[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?", re.ASCII)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ",."}
+_ELAPSED = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
+_ISO_DURATION = re.compile(r"P(?:([\d.]+)D)?(?:T(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?)?", re.ASCII)
+
+
+def read_times(records: Records, options: LogOptions) -> tuple[Floats, Floats]:
+    """Each row's start and end in seconds. An end is infinite while open, and in a log of events."""
+    starts = records.cells["start"]
+    if not starts:
+        return np.empty(0), np.empty(0)
+    role = "duration" if "duration" in records.cells else "end"
+    ends = records.cells.get(role, [""] * len(starts))
+    closed: Mask = np.array([len(cell) > 7 or cell.lower() not in _STILL_OPEN for cell in ends])
+    ends = list(compress(ends, closed.tolist()))
+    reader = _TimeReader(records, options, starts, ends)
+    start, end = reader.moments("start", starts), np.full(len(starts), np.inf)
+    if ends:
+        end[closed] = (
+            start[closed] + reader.lengths(ends) if role == "duration" else reader.moments("end", ends)
+        )
+    if (backwards := np.flatnonzero(end < start)).size:
+        row = backwards[0]
+        raise records.error(
+            row,
+            f"the end {quote(records.cells[role][row])} is before the start {quote(starts[row])}; correct one",
+        )
+    origin = start.min() if reader.from_1970 else 0.0
+    # Far from 1970 a float's last digits are noise, which would differ between spellings.
+    return (np.round(start - origin, 6), np.round(end - origin, 6)) if reader.from_1970 else (start, end)
+
+
+class _TimeReader:
+    """Holds what the starts settle for the ends: the kind of time, its unit and its decimal mark."""
+
+    def __init__(self, records: Records, options: LogOptions, starts: list[str], ends: list[str]) -> None:
+        self._records, self._options = records, options
+        dated = 2 * sum(map(looks_like_date, starts[:9])) > len(starts[:9])
+        self._timestamps = Timestamps([starts, ends], options) if dated else None
+        self._numeric = [ends] if dated else [starts, ends]
+        self._start_unit: float | None = None
+        self.from_1970 = dated
+
+    def moments(self, role: str, cells: list[str]) -> Floats:
+        with self._naming_the_row(role):
+            if "" in cells:
+                raise CellError("", "is empty; give a time, or remove the row")
+            if self._timestamps:
+                return self._timestamps.read(cells, self._records.note_on(role))
+            return self._seconds(role, cells)
+
+    def lengths(self, cells: list[str]) -> Floats:
+        with self._naming_the_row("duration"):
+            return self._seconds("duration", cells)
+
+    @contextmanager
+    def _naming_the_row(self, role: str) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            column = "time" if self._records.layout.has_events else role
+            problem = str(error) if error.cell else error.problem
+            culprit = next(r for r in (role, *self._records.cells) if error.cell in self._records.cells[r])
+            row = self._records.cells[culprit].index(error.cell)
+            raise self._records.error(
+                row, f"the {column if culprit == role else culprit} {problem}"
+            ) from None
+
+    def _seconds(self, role: str, cells: list[str]) -> Floats:
+        named = unit_seconds(self._records.note_on(role)) or unit_seconds(self._options.time_unit or "")
+        try:
+            values, plain = np.array(cells, np.float64), np.ones(len(cells), np.bool_)
+        except ValueError:
+            values, plain = self._one_by_one(cells, named)
+        _check_range(values, cells, 1e20)
+        if plain.any():
+            values[plain] *= self._unit(role, values[plain], named, cells[plain.argmax()])
+        _check_range(values, cells, _LONGEST_S)
+        return np.round(values, 9) + 0.0
+
+    def _one_by_one(self, cells: list[str], unit: float | None) -> tuple[Floats, Mask]:
+        """The cells' values, and which are plain numbers; the rest are already in seconds."""
+        mark = _decimal_mark(self._numeric)
+        parsed = {cell: _parse_cell(cell, mark, unit) for cell in dict.fromkeys(cells)}
+        values, plain = zip(*map(parsed.__getitem__, cells), strict=True)
+        return np.array(values, np.float64), np.array(plain, np.bool_)
+
+    def _unit(self, role: str, values: Floats, named: float | None, example: str) -> float:
+        if role == "start":
+            self._start_unit = self._unit_of_starts(values, named, example)
+            return self._start_unit
+        unit = self._start_unit if role == "end" and self.from_1970 else named
+        unit = unit or (None if self.from_1970 else self._start_unit)
+        if unit is None and values.any():
+            raise CellError(example, f"has no unit; give it with {option('time_unit', 'min')}")
+        return unit or 1.0
+
+    def _unit_of_starts(self, values: Floats, named: float | None, example: str) -> float:
+        low, high = values.min(), values.max()
+        layout, warn = self._records.layout, self._records.tally.warnings.append
+        for unit in (1.0, 1e-3, 1e-6, 1e-9):
+            if _UNIX_RANGE_S[0] <= low * unit and high * unit < _UNIX_RANGE_S[1] and (named or 1.0) >= unit:
+                self.from_1970 = True
+                return unit
+        if named:
+            return named
+        own_format = layout.default_unit == "s"
+        if _SPREADSHEET_DAYS[0] <= low <= high < _SPREADSHEET_DAYS[1] and (
+            not own_format or (values % 1).any()
+        ):
+            raise CellError(
+                example, f"could be seconds or a spreadsheet's date; choose s or {option('time_unit', 'd')}"
+            )
+        name = layout.default_unit or "s"
+        if not own_format:
+            spelled = {"ms": "milliseconds", "s": "seconds", "d": "days"}[name]
+            warn(f"took the times to be {spelled}; if they are not, use {option('time_unit', 'h')}")
+        return DURATION.parse(f"1 {name}")
+
+
+def _check_range(values: Floats, cells: Sequence[str], limit: float) -> None:
+    if (wrong := np.flatnonzero(~((values >= 0) & (values < limit)))).size:
+        problem = "is negative" if values[wrong[0]] < 0 else "is out of range"
+        raise CellError(cells[wrong[0]], f"{problem}; give a finite time of zero or more")
+
+
+def _decimal_mark(columns: Sequence[Sequence[str]]) -> str:
+    """The point or the comma, if some number shows which marks decimals."""
+    for column in columns:
+        for cell in column:
+            if ("," in cell or "." in cell) and _DIGITS.fullmatch(cell):
+                mark = max(",.", key=cell.rfind)
+                if not _GROUPED[mark].fullmatch(cell):
+                    return mark
+                if cell.count(mark) > 1:
+                    return "." if mark == "," else ","
+    return ""
+
+
+def _parse_cell(cell: str, mark: str, unit: float | None) -> tuple[float, bool]:
+    text = " ".join(unicodedata.normalize("NFKC", cell[:100]).replace("−", "-").split())
+    try:
+        if _DIGITS.fullmatch(text):
+            return _plain_number(cell, text, mark), True
+        if match := _ELAPSED.fullmatch(text):
+            return _elapsed(cell, match, unit), False
+        if (match := _ISO_DURATION.fullmatch(text)) and any(match.groups()):
+            return float(np.dot([float(part or 0) for part in match.groups()], (DAY, HOUR, MINUTE, 1))), False
+        return DURATION.parse(text), False
+    except CellError:
+        raise
+    except (InputError, ValueError):
+        if looks_like_date(cell):
+            raise CellError(cell, "is a date, where the log has numbers; use one or the other") from None
+        raise CellError(cell, 'is not a time; write it like 90, "1.5 h" or 2026-03-01 10:12:00') from None
+
+
+def _plain_number(cell: str, text: str, mark: str) -> float:
+    if "," in text and not mark:
+        bare, pointed = text.replace(",", ""), text.replace(",", ".")
+        raise CellError(cell, f"has a comma that could mark thousands or decimals; write {bare} or {pointed}")
+    thousands = "." if mark == "," else ","
+    whole, point, fraction = text.partition(mark or ".")
+    grouped = re.sub("[ ']", thousands, whole)
+    if thousands in grouped and not _GROUPED[thousands].fullmatch(grouped):
+        raise ValueError(text)
+    return float(grouped.replace(thousands, "") + ("." + fraction if point else ""))
+
+
+def _elapsed(cell: str, match: re.Match[str], unit: float | None) -> float:
+    days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    if match[1] is None and match[4] is None and unit != HOUR:
+        if unit == MINUTE:
+            return hours * MINUTE + minutes
+        raise CellError(cell, f"could start with hours or minutes; choose min or {option('time_unit', 'h')}")
+    return days * DAY + hours * HOUR + minutes * MINUTE + seconds
