@@ -21,8 +21,9 @@ def parse_network(
     assignments: Sequence[str] | None = None,
 ) -> tuple[SystemSettings, Network]:
     """The system and the network that SLICE, --twisted, --fail-ocs, --fail-link and --set describe."""
+    typed = parse_overrides(assignments)
     with explained("--set"):
-        overrides = {_system_key(key): value for key, value in parse_overrides(assignments).items()}
+        overrides = {_system_key(key): value for key, value in typed.items()}
     with explained(table="system" if overrides else ""):
         system = SystemSettings.model_validate({"slice": slice_name, "twisted": twisted, **overrides})
     shape = system.resolve()

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from google_mini.hardware.slices import MAX_CHIPS, can_twist
 from google_mini.inputs.errors import InputError
@@ -88,18 +88,38 @@ class Torus3D:
     @cached_property
     def ports(self) -> NDArray[np.int64]:
         """The index of the chip behind each port, or −1, shaped (chips, 6)."""
+        steps = np.repeat(np.eye(3, dtype=np.int64), 2, axis=0) * np.tile([1, -1], 3)[:, None]
+        return np.stack([self.moved(np.arange(self.chips), step) for step in steps], axis=1)
+
+    def moved(self, chips: ArrayLike, displacements: ArrayLike) -> NDArray[np.int64]:
+        """The index of the chip at each displacement from each of `chips`, or −1 past the end of a line."""
         dims = np.array(self.dims)
-        ports = np.empty((self.chips, 6), np.int64)
-        for port in range(6):
-            axis = port // 2
-            there = self.coords.copy()
-            there[:, axis] += -1 if port % 2 else 1
-            wrapped = (there[:, axis] < 0) | (there[:, axis] == dims[axis])
-            if self.twisted and dims[axis] == dims.min():
-                there[wrapped] += np.where(dims > dims.min(), dims.min(), 0)
-            index = np.ravel_multi_index(tuple((there % dims).T), self.dims)
-            ports[:, port] = np.where(wrapped & (not self.wraparound[axis]), -1, index)
-        return ports
+        wraps, there = np.divmod(self.coords[np.asarray(chips)] + displacements, dims)
+        if self.twisted:
+            short = dims == dims.min()
+            there = (there + wraps[..., short].sum(axis=-1, keepdims=True) * dims.min() * ~short) % dims
+        index = there @ (dims[1] * dims[2], dims[2], 1)
+        return np.where(wraps[..., np.logical_not(self.wraparound)].any(axis=-1), -1, index)
+
+    @property
+    def ring_lengths(self) -> Coord:
+        """The chips that a straight line along each axis visits. A twist joins short rings in pairs."""
+        x, y, z = (max(self.dims),) * 3 if self.twisted else self.dims
+        return x, y, z
+
+    @cached_property
+    def laps(self) -> NDArray[np.int64]:
+        """Displacements that lead back to the chip they start from, shaped (n, 3), with zero among them.
+
+        Adding each to a difference of coordinates gives every way there of at most a ring along each axis.
+        """
+        dims = np.array(self.dims)
+        basis = np.diag(dims * self.wraparound)
+        if self.twisted:
+            basis[dims == dims.min()] += np.where(dims > dims.min(), dims.min(), 0)
+        laps = np.unique((np.indices((9, 9, 9)).reshape(3, -1).T - 4) @ basis, axis=0)
+        near: NDArray[np.int64] = laps[(np.abs(laps) < dims + self.ring_lengths).all(axis=1)]
+        return near
 
     @property
     def cubes(self) -> int:

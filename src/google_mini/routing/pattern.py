@@ -1,0 +1,91 @@
+"""Paths from one chip of each class of equivalent chips, on a network that is healthy or has lost switches."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from google_mini.inputs.errors import InputError
+from google_mini.routing.hops import Indices, Runs, count_flows, follow
+from google_mini.routing.scheme import ORDERED_RUNS, RUNS, Scheme
+from google_mini.routing.symmetry import Group, find_orbits, group_size, partners, standard_position
+from google_mini.topology import Torus3D
+
+MAX_DISTINCT_PATHS = 2**22
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Chip c sends along the paths `runs[orbit[c]]`, one to each member of its group, itself included."""
+
+    orbit: Indices
+    runs: Runs
+    """Shaped (classes, members, 7)."""
+    folded_ports: Indices
+    """The class behind each port of each class, whatever its health."""
+    flows: Indices
+    """The flows on each port of each class."""
+
+    def paths(self) -> tuple[Indices, Runs]:
+        """The class that each path starts from, and its runs."""
+        classes, members, _ = self.runs.shape
+        return np.repeat(np.arange(classes), members), self.runs.reshape(-1, RUNS)
+
+
+def find_pattern(torus: Torus3D, scheme: Scheme, group: Group, cut: NDArray[np.bool_]) -> Pattern:
+    """Paths that avoid the ports in `cut`, shaped (chips, 6)."""
+    move = standard_position(torus, group, cut)
+    standard = _solve(torus.dims, torus.wraparound, torus.twisted, scheme, group, cut[move].tobytes())
+    return replace(standard, orbit=standard.orbit[np.argsort(move)])
+
+
+@lru_cache(maxsize=16)
+def _solve(
+    dims: tuple[int, ...],
+    wraparound: tuple[bool, ...],
+    twisted: bool,
+    scheme: Scheme,
+    group: Group,
+    cut_bytes: bytes,
+) -> Pattern:
+    torus = Torus3D(dims, wraparound=wraparound, twisted=twisted)
+    cut = np.frombuffer(cut_bytes, np.bool_).reshape(-1, 6)
+    orbits = find_orbits(torus, group, cut)
+    classes, members = len(orbits.chips), group_size(group)
+    if classes * members > MAX_DISTINCT_PATHS:
+        raise InputError(
+            f"this all-to-all has {classes * members:,} paths that no symmetry relates, and the limit is "
+            f"{MAX_DISTINCT_PATHS:,}; use a smaller slice or fewer axes"
+        )
+    sources = np.repeat(np.arange(classes), members)
+    starts = torus.coords[orbits.chips[sources]]
+    offsets = partners(torus, group, orbits.chips).reshape(-1, 3) - starts
+    runs = np.zeros((len(sources), RUNS), np.int32)
+    runs[:, ORDERED_RUNS] = _shorter_way_round(torus, starts, offsets)[:, scheme.order]
+
+    ports, folded_cut = orbits.fold(torus.ports), cut[orbits.chips]
+    # On a twisted torus those runs are not the way at all, so the search starts from nothing.
+    placed = np.full(len(sources), not twisted)
+    if folded_cut.any():
+        for hops in follow(ports, scheme, sources, runs):
+            placed[hops.paths[folded_cut.ravel()[hops.links]]] = False
+    flows = count_flows(ports, scheme, sources[placed], runs[placed])
+    if not placed.all():
+        from google_mini.routing.search import Flows, unload_busiest_link
+
+        cut_axes = {int(port) // 2 for port in np.flatnonzero(cut.any(axis=0))}
+        live = np.where(folded_cut, -1, ports)
+        runs, flows = unload_busiest_link(
+            torus, scheme, live, cut_axes, Flows(sources, offsets, runs, placed), flows
+        )
+    return Pattern(orbits.of_chip, runs.reshape(classes, members, RUNS), ports, flows)
+
+
+def _shorter_way_round(torus: Torus3D, starts: Indices, offsets: Indices) -> Indices:
+    """The displacement along each axis. Ties alternate with the source, which loads both ways alike."""
+    dims = np.array(torus.dims)
+    forwards = offsets % dims
+    odd = (starts + offsets.sum(axis=1, keepdims=True) - offsets) % 2
+    backwards = 2 * forwards + odd > dims
+    return np.where(torus.wraparound, forwards - dims * backwards, offsets)
