@@ -21,7 +21,8 @@ class Event(IntEnum):
 
 
 _WORDS = {
-    Event.START: "start started begin down fail failed failure fault offline open opened firing unhealthy notready",
+    Event.START: "start started begin down fail failed failure fault offline open opened firing "
+    "unhealthy notready",
     Event.END: "end ended stop up repair repaired recover recovered recovery restored resolved online close "
     "closed healthy ready ok",
     Event.REMOVE: "remove removed preempt preempted leave",

@@ -64,7 +64,7 @@ def read_times(records: Records, options: LogOptions) -> tuple[Floats, Floats]:
         row = backwards[0]
         raise records.error(
             row,
-            f"the end {quote(records.cells[role][row])} is before the start {quote(starts[row])}; correct one",
+            f"the end {quote(records.cells[role][row])} is before the start {quote(starts[row])}; fix one",
         )
     origin = start.min() if reader.from_1970 else 0.0
     # Far from 1970 a float's last digits are noise, which would differ between spellings.

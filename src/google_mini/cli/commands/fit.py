@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from google_mini.cli import options
+from google_mini.cli.output import print_json, print_warnings, show
+from google_mini.inputs.overrides import parse_overrides
+
+
+def _flag(metavar: str, meaning: str) -> object:
+    return Option(metavar=metavar, help=meaning)
+
+
+def run(
+    log: Annotated[
+        Path, Argument(metavar="LOG", help="A table of faults, a log of events or Slurm's listing.")
+    ],
+    hosts: Annotated[str | None, _flag("N", "Required: the fleet, with hosts that never failed.")] = None,
+    span: Annotated[str | None, _flag("TIME", "The period covered; by default first event to last.")] = None,
+    cause: Annotated[list[str] | None, _flag("WORDS", "Keep only this cause. Repeatable.")] = None,
+    exclude_cause: Annotated[list[str] | None, _flag("WORDS", "Leave out this cause. Repeatable.")] = None,
+    columns: Annotated[list[str] | None, _flag("ROLE=NAME,…", "Such as host=Box,start=Opened,end=4.")] = None,
+    time_unit: Annotated[str | None, _flag("UNIT", "Of plain numbers: ms, s, min, h or d.")] = None,
+    date_order: Annotated[str | None, _flag("ORDER", "day-first or month-first.")] = None,
+    time_zone: Annotated[str | None, _flag("ZONE", "Of timestamps that name none: Europe/Paris.")] = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fit failure rate, repair times and bursts to a log of faults."""
+    from google_mini.failures.fit import fit_log
+    from google_mini.report.fit import fit_report
+
+    flags = {
+        "hosts": hosts,
+        "span": span,
+        "cause": cause,
+        "exclude_cause": exclude_cause,
+        "columns": ",".join(columns) if columns else None,
+        "time_unit": time_unit,
+        "date_order": date_order,
+        "time_zone": time_zone,
+    }
+    given = {key: value for key, value in flags.items() if value is not None}
+    fit = fit_log(log, **given | parse_overrides(assignments))
+    print_warnings(fit.warnings)
+    if as_json:
+        print_json(fit.to_dict())
+    else:
+        show(fit_report(fit))
+        print(fit.to_toml(), end="")
