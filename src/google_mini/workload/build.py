@@ -1,60 +1,159 @@
-"""From a job's settings to what the simulator needs of a step."""
+"""From a job's settings to what a run needs to know of its steps."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from google_mini.hardware import Slice
+from google_mini.inputs.errors import InputError
 from google_mini.inputs.settings import Default
-from google_mini.topology import Network
+from google_mini.topology import AXES, Network
+from google_mini.units import display
+from google_mini.workload.advice import memory_warnings
+from google_mini.workload.defaults import model_defaults, network_defaults
+from google_mini.workload.estimate import StepEstimate, estimate_step
+from google_mini.workload.readers import load_model
+from google_mini.workload.search import choose_step, problem_of
 from google_mini.workload.settings import JobSettings
+from google_mini.workload.stated_collectives import time_stated
+from google_mini.workload.traffic import time_transfers
+
+_MOST_SLICES_PUBLISHED = 32
 
 
 @dataclass(frozen=True)
 class Workload:
+    """`step_time_s` is the measured time if the job has one; `estimate` is always the model's prediction."""
+
     job: JobSettings
     slice: Slice
-    steps: int | None
+    slices: int
     step_time_s: float
-    mfu: float | None = None
-    tokens_per_step: int | None = None
-    checkpoint_bytes: float | None = None
-    estimate: Any = None
-    replicated_across_slices: bool = True
-    knows_traffic: bool = False
+    estimate: StepEstimate | None = None
+    collectives_s: tuple[float, ...] = ()
+    """Of each collective that the job lists."""
     defaults: tuple[Default, ...] = ()
     warnings: tuple[str, ...] = ()
 
+    @property
+    def steps(self) -> int | None:
+        return self.job.step_count
+
+    @property
+    def tokens_per_step(self) -> int | None:
+        return self.job.tokens_per_step
+
+    @property
+    def mfu(self) -> float | None:
+        return self.estimate.mfu_at(self.step_time_s) if self.estimate else None
+
+    @property
+    def checkpoint_bytes(self) -> float | None:
+        return self.estimate.step.checkpoint_bytes if self.estimate else None
+
+    @property
+    def replicated_across_slices(self) -> bool:
+        """Whether each slice holds the whole model, so that the others can go on without it."""
+        return not self.estimate or self.estimate.step.sharding.across.data == self.slices
+
+    @property
+    def knows_traffic(self) -> bool:
+        return bool(self.estimate or self.job.collectives)
+
     def slowdown(self, network: Network) -> float:
+        """The fraction by which a step is slower when one slice has these faults; infinite without routes."""
         from google_mini.routing import NoRoutesError
 
         try:
-            extra = _collectives_s(self.job, network) - _collectives_s(self.job, Network(self.slice))
+            if self.estimate:
+                step = self.estimate.step
+                faulty_s = estimate_step(step, time_transfers(step, network)).step_time_s
+                return max(faulty_s / self.estimate.step_time_s - 1, 0.0)
+            extra_s = sum(time_stated(self.job.collectives or (), network)) - sum(self.collectives_s)
         except NoRoutesError:
             return math.inf
-        return max(extra, 0.0) / self.step_time_s
+        return max(extra_s, 0.0) / self.step_time_s
+
+    def switch_slowdowns(self) -> dict[str, float]:
+        """`slowdown` with one optical switch of each axis down; empty if the slice passes none."""
+        if not (self.knows_traffic and self.slice.cube):
+            return {}
+        torus = Network(self.slice).torus()
+        return {
+            name: self.slowdown(Network(self.slice, frozenset({torus.switches_of_axis(axis).start})))
+            for axis, name in enumerate(AXES)
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        tokens, slowdowns = self.tokens_per_step, self.switch_slowdowns()
+        listed = zip(self.job.collectives or (), self.collectives_s, strict=True)
+        return {
+            "slice": self.slice.name,
+            "slices": self.slices,
+            "chips": self.slice.chips * self.slices,
+            "step_time_s": self.step_time_s,
+            "mfu": self.mfu,
+            "tokens_per_step": tokens,
+            "tokens_per_s": tokens / self.step_time_s if tokens else None,
+            "steps": self.steps,
+            "checkpoint_bytes": self.checkpoint_bytes,
+            **dict.fromkeys(("parameters", "active_parameters", "hbm_bytes", "fits_hbm")),
+            "compute_s": self.job.compute_time,
+            **(self.estimate.to_dict() if self.estimate else {}),
+            "collectives": [{"kind": each.kind, "time_s": seconds} for each, seconds in listed],
+            "switch_slowdown": {axis: None if math.isinf(s) else s for axis, s in slowdowns.items()} or None,
+            "defaults": [asdict(default) for default in self.defaults],
+            "warnings": list(self.warnings),
+        }
 
 
-def _collectives_s(job: JobSettings, network: Network) -> float:
-    if not job.collectives:
-        return 0.0
-    from google_mini.collective import spans_of_axes, time_collective
-
-    total = 0.0
-    for each in job.collectives:
-        group = spans_of_axes(network.slice, each.axes) if each.axes else None
-        result = time_collective(network, each.kind, each.size, group=group, algorithm=each.algorithm)
-        total += each.count * result.time_s
-    return total
+def build_workload(job: JobSettings, slice: Slice, slices: int = 1) -> Workload:
+    return (_of_a_model if job.model else _of_stated_times)(job, slice, slices)
 
 
-def build_workload(job: JobSettings, slice: Slice, slices: int) -> Workload:
-    step_time = job.step_time or (job.compute_time or 0.0) + _collectives_s(job, Network(slice))
+def _of_stated_times(job: JobSettings, slice: Slice, slices: int) -> Workload:
+    collectives_s = time_stated(job.collectives or (), Network(slice))
+    step_time_s = job.step_time or (job.compute_time or 0.0) + sum(collectives_s)
+    if step_time_s <= 0:
+        raise InputError(f"a step on {slice.name} would take no time; raise job.compute_time")
+    warnings = []
+    if sum(collectives_s) > step_time_s:
+        warnings.append(
+            f"the collectives take {display.duration(sum(collectives_s))}, more than the measured step, "
+            "so the derived penalty is too high"
+        )
+    if collectives_s and slices > 1:
+        warnings.append(
+            "job.collectives are timed inside each slice; give a model to time traffic between slices"
+        )
+    defaults = network_defaults(slice, slices=1) if collectives_s else []
+    return Workload(
+        job, slice, slices, step_time_s, None, tuple(collectives_s), tuple(defaults), tuple(warnings)
+    )
+
+
+def _of_a_model(job: JobSettings, slice: Slice, slices: int) -> Workload:
+    problem = problem_of(job, slice, slices)
+    estimate = choose_step(job, problem)
+    warnings = [*load_model(job.model or problem.model)[1], *memory_warnings(job, problem, estimate)]
+    if job.step_time and (mfu := estimate.mfu_at(job.step_time)) > 1:
+        warnings.append(
+            f"the measured step_time means an MFU of {display.percent(mfu, 0)} of the bfloat16 peak; "
+            "check it, the global_batch and the slice"
+        )
+    if slices > _MOST_SLICES_PUBLISHED and slice.hardware.slice_jitter and not job.step_time:
+        warnings.append(
+            f"waiting for the slowest of {slices:,} slices is extrapolated from runs of up to "
+            f"{_MOST_SLICES_PUBLISHED}; system.slice_jitter sets it"
+        )
+    defaults = model_defaults(job, estimate)
     return Workload(
         job,
         slice,
-        job.step_count,
-        step_time,
-        tokens_per_step=job.tokens_per_step,
-        knows_traffic=bool(job.collectives),
+        slices,
+        job.step_time or estimate.step_time_s,
+        estimate,
+        (),
+        tuple(defaults),
+        tuple(warnings),
     )

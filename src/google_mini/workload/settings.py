@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from google_mini.collective import ALGORITHMS, KINDS
 from google_mini.inputs.errors import InputError, choose, quote
 from google_mini.inputs.settings import Settings
 from google_mini.units.fields import Duration, PositiveCount, PositiveDuration, Size
@@ -23,6 +24,7 @@ MAX_STEPS = 10**12
 FILL = -1
 
 Remat = Literal["none", "minimal", "qkv", "full"]
+WeightType = Literal["float32", "bfloat16"]
 
 
 def _parse_degree(value: object) -> int:
@@ -77,15 +79,11 @@ class CollectiveSettings(Settings):
     @field_validator("kind")
     @classmethod
     def _is_a_kind(cls, kind: str) -> str:
-        from google_mini.collective import KINDS
-
         return choose("collective", kind, KINDS)
 
     @field_validator("algorithm")
     @classmethod
     def _is_an_algorithm(cls, algorithm: str | None) -> str | None:
-        from google_mini.collective import ALGORITHMS
-
         return None if algorithm is None else choose("algorithm", algorithm, ALGORITHMS)
 
 
@@ -108,6 +106,8 @@ class JobSettings(Settings):
     """The microbatches of one step, in a pipeline too."""
     interleave: Length | None = None
     """How many separate runs of layers each stage of a pipeline holds."""
+    weight_dtype: WeightType | None = None
+    """How weights, gradients and Adam's moments are stored. Arithmetic is always bfloat16."""
     parallelism: Parallelism | None = None
     across_slices: Parallelism | None = None
     max_time: PositiveDuration | None = None
@@ -165,4 +165,12 @@ class JobSettings(Settings):
         return -(-self.tokens // self.tokens_per_step) if self.tokens and self.tokens_per_step else self.steps
 
 
-_OF_A_MODEL = ("remat", "offload", "gradient_accumulation", "interleave", "parallelism", "across_slices")
+_OF_A_MODEL = (
+    "remat",
+    "offload",
+    "gradient_accumulation",
+    "interleave",
+    "weight_dtype",
+    "parallelism",
+    "across_slices",
+)

@@ -1,0 +1,16 @@
+from google_mini.cli import options
+from google_mini.cli.output import print_json, print_warnings, show
+from google_mini.inputs.overrides import parse_overrides
+
+
+def run(scenario: options.Scenario, assignments: options.Set = None, as_json: options.Json = False) -> None:
+    """Predict one step's time, MFU and memory."""
+    from google_mini.config import JobConfig
+    from google_mini.report.step import step_tables
+
+    workload = JobConfig.load(scenario, overrides=parse_overrides(assignments)).workload()
+    if as_json:
+        print_json(workload.to_dict())
+    else:
+        show(*step_tables(workload))
+    print_warnings(workload.warnings)

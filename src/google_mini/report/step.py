@@ -1,0 +1,114 @@
+"""The tables of `step`."""
+
+import math
+
+from rich.console import RenderableType
+
+from google_mini.report.tables import defaults_table, facts, heading, table
+from google_mini.units import display
+from google_mini.workload import StepEstimate, Workload
+
+
+def step_tables(workload: Workload) -> list[RenderableType]:
+    parts: list[RenderableType] = [facts(_summary(workload))]
+    if estimate := workload.estimate:
+        predicted = (
+            f" in the predicted {display.duration(estimate.step_time_s)}" if workload.job.step_time else ""
+        )
+        parts += [heading(f"Where the time goes{predicted}"), _time_table(estimate)]
+        parts += [heading("HBM of one chip, at the peak"), _memory_table(estimate)]
+    elif workload.collectives_s:
+        parts += [heading("Where the time goes"), _collectives_table(workload)]
+    if slowdowns := workload.switch_slowdowns():
+        rows = [
+            (f"on {axis}", "no routes" if math.isinf(share) else display.percent(share, 2))
+            for axis, share in slowdowns.items()
+        ]
+        parts += [heading("Slowdown with one optical switch down (published: 0.5–8.6%)"), facts(rows)]
+    return [*parts, defaults_table(workload.defaults)]
+
+
+def _summary(workload: Workload) -> list[tuple[str, str]]:
+    slice, job, estimate = workload.slice, workload.job, workload.estimate
+    chips = slice.chips * workload.slices
+    system = f"{workload.slices:,} × " * (workload.slices > 1) + slice.name + " twisted" * slice.twisted
+    devices = f", {slice.devices * workload.slices:,} devices" if slice.devices != slice.chips else ""
+    rows = [("System", f"{system}: {display.counted(chips, 'chip')}{devices}")]
+    if estimate:
+        step, model = estimate.step, estimate.step.model
+        active = f", {model.active_parameters:,} active" if model.experts else ""
+        settings = [f"remat {step.remat}", *["offloaded"] * step.offload]
+        settings += [f"{step.microbatches:,} microbatches"] * (step.microbatches > 1)
+        settings += [f"interleave {step.interleave}"] * (step.interleave > 1)
+        sharding = [
+            f"{axis} {step.ways.used[axis]:,} ({where})" for axis, where in estimate.placement.items()
+        ]
+        rows += [
+            ("Model", f"{model.name}: {model.parameters:,} parameters{active}"),
+            ("Batch", f"{step.global_batch:,} × {step.sequence_length:,} tokens; {', '.join(settings)}"),
+            ("Sharding", "; ".join(sharding) or "none"),
+        ]
+    rows.append(
+        ("Step time", display.duration(workload.step_time_s, 4) + (", measured" if job.step_time else ""))
+    )
+    if workload.mfu is not None:
+        rows.append(
+            ("MFU", f"{display.percent(workload.mfu)}, counting causal attention and no recomputation")
+        )
+    if workload.tokens_per_step:
+        speed = workload.tokens_per_step / workload.step_time_s
+        rows.append(
+            ("Tokens a second", f"{display.number(speed)}, or {display.number(speed / chips)} a chip")
+        )
+    if workload.checkpoint_bytes:
+        rows.append(
+            (
+                "Checkpoint",
+                f"{display.size(workload.checkpoint_bytes, binary=False)} of weights and Adam's moments",
+            )
+        )
+    if workload.steps:
+        run = display.duration(workload.steps * workload.step_time_s)
+        rows.append(
+            ("Run", f"{display.counted(workload.steps, 'step')}: {run} without faults or checkpoints")
+        )
+    return rows
+
+
+def _words(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def _time_table(estimate: StepEstimate) -> RenderableType:
+    def row(name: str, seconds: float, unhidden: str = "") -> tuple[str, ...]:
+        return name, display.duration(seconds), display.percent(seconds / estimate.step_time_s), unhidden
+
+    rows = [row("Compute", sum(estimate.compute_s.values()))]
+    rows += [row(f"  {_words(kind)}", seconds) for kind, seconds in estimate.compute_s.items() if seconds]
+    rows.append(row("Exposed communication", sum(estimate.exposed_s.values())))
+    for axis, seconds in estimate.exposed_s.items():
+        name = "fsdp (weights)" if axis == "fsdp" else axis
+        rows.append(row(f"  {name}", seconds, display.duration(estimate.communication_s[axis])))
+    rows += [row(_words(kind).capitalize(), seconds) for kind, seconds in estimate.idle_s.items() if seconds]
+    return table(("", "Time", "Share", "Before overlap"), rows)
+
+
+def _memory_table(estimate: StepEstimate) -> RenderableType:
+    memory = estimate.memory
+    sizes = [(_words(kind).capitalize(), size) for kind, size in memory.hbm.items() if size]
+    sizes.append(("Total" if memory.fits_hbm else "Total: does not fit", memory.hbm_total))
+    rows = [
+        (name, display.size(size), display.percent(size / memory.hbm_capacity, 0)) for name, size in sizes
+    ]
+    if memory.offloaded:
+        rows.append(("Offloaded to the host", display.size(memory.offloaded), ""))
+    return table(("", "Size", f"Of {display.size(memory.hbm_capacity)}"), rows)
+
+
+def _collectives_table(workload: Workload) -> RenderableType:
+    parts = [("Compute", workload.job.compute_time)] if workload.job.compute_time else []
+    for each, seconds in zip(workload.job.collectives or (), workload.collectives_s, strict=True):
+        count, axes = f"{each.count:,} × " * (each.count > 1), f" along {each.axes}" if each.axes else ""
+        parts.append((f"{count}{each.kind} of {display.size(each.size)}{axes}", seconds))
+    rows = [(name, display.duration(s), display.percent(s / workload.step_time_s)) for name, s in parts]
+    return table(("", "Time", "Share"), rows)

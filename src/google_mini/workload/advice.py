@@ -1,0 +1,68 @@
+"""Say by how much a step does not fit in memory, and what would help."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import get_args
+
+from google_mini.hardware.slices import _divisors as divisors
+from google_mini.units import display
+from google_mini.workload.estimate import StepEstimate
+from google_mini.workload.memory import size_memory
+from google_mini.workload.search import rank_shardings
+from google_mini.workload.settings import JobSettings, Remat
+from google_mini.workload.sharding import Problem
+from google_mini.workload.step import Step
+
+
+def memory_warnings(job: JobSettings, problem: Problem, estimate: StepEstimate) -> list[str]:
+    memory = estimate.memory
+    if memory.fits:
+        return []
+    if memory.fits_hbm:
+        where, need, capacity = "the host's memory", memory.offloaded, memory.host_capacity
+    else:
+        where, need, capacity = "HBM", memory.hbm_total, memory.hbm_capacity
+    remedies = list(_single_changes(estimate.step)) or [_larger_change(job, problem, estimate.step)]
+    return [
+        f"the job does not fit {where}: a chip needs {display.size(need)} and has {display.size(capacity)}, "
+        f"{display.size(need - capacity)} too little. What would help: {'; or '.join(remedies)}"
+    ]
+
+
+def _single_changes(step: Step) -> Iterator[str]:
+    """For each setting, the mildest change of it alone that fits."""
+    sequences = step.global_batch // step.ways.batch_ways
+    remats = get_args(Remat)
+    changes = (
+        [(f'remat = "{r}"', replace(step, remat=r)) for r in remats[remats.index(step.remat) + 1 :]],
+        [(f"offload = {str(not step.offload).lower()}", replace(step, offload=not step.offload))],
+        [
+            (f"gradient_accumulation = {count}", replace(step, microbatches=count))
+            for count in divisors(sequences)
+            if count > step.microbatches
+        ],
+        [('weight_dtype = "bfloat16"', replace(step, weight_dtype="bfloat16"))],
+    )
+    for options in changes:
+        yield from [text for text, other in options if size_memory(other).fits][:1]
+
+
+def _larger_change(job: JobSettings, problem: Problem, step: Step) -> str:
+    hardware = step.slice.hardware
+    state = 4 * step.state_bytes * step.model.parameters
+    fewest = int(state // hardware.hbm) + 1
+    sharing = step.slice.chips * step.slices // step.sharding.across.data
+    if fewest > sharing:
+        return (
+            f"a larger slice, or FSDP across slices: weights, gradients and optimiser alone take "
+            f"{display.size(state)}, which is the HBM of {fewest:,} chips"
+        )
+    free = job.model_copy(update=dict.fromkeys(("remat", "offload", "gradient_accumulation", "interleave")))
+    ranked = rank_shardings(free, replace(problem, microbatches=None), step.sharding.across, accumulate=True)
+    if not (ranked and ranked[0].memory.fits):
+        return "a larger slice, or shorter sequences; no sharding of this slice that was tried fits"
+    best = ranked[0].step
+    return (
+        f'parallelism = {best.sharding.inside} with remat = "{best.remat}", '
+        f"offload = {str(best.offload).lower()} and gradient_accumulation = {best.microbatches}"
+    )

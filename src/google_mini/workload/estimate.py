@@ -1,0 +1,124 @@
+"""A step's time, and where it goes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from google_mini.topology import Network
+from google_mini.workload.compute import time_compute
+from google_mini.workload.layout import lay_out
+from google_mini.workload.memory import Memory, size_memory
+from google_mini.workload.operations import model_flops
+from google_mini.workload.overlap import OFFLOAD, exposed_in_pass, offload_s
+from google_mini.workload.step import Step
+from google_mini.workload.traffic import Timed, time_transfers
+
+
+@dataclass(frozen=True)
+class StepEstimate:
+    """`compute_s`, `exposed_s` and `idle_s` sum to the step time."""
+
+    step: Step
+    compute_s: dict[str, float]
+    communication_s: dict[str, float]
+    """By logical axis, hidden or not."""
+    exposed_s: dict[str, float]
+    idle_s: dict[str, float]
+    memory: Memory
+
+    @property
+    def step_time_s(self) -> float:
+        return sum(sum(part.values()) for part in (self.compute_s, self.exposed_s, self.idle_s))
+
+    @property
+    def fits_hbm(self) -> bool:
+        return self.memory.fits_hbm
+
+    @property
+    def flops(self) -> float:
+        """Of one step, with causal attention and nothing recomputed."""
+        return self.step.tokens * model_flops(self.step.model, self.step.sequence_length)
+
+    @property
+    def mfu(self) -> float:
+        return self.mfu_at(self.step_time_s)
+
+    def mfu_at(self, step_time_s: float) -> float:
+        slice = self.step.slice
+        return self.flops / (step_time_s * slice.hardware.peak_flops * slice.chips * self.step.slices)
+
+    @property
+    def placement(self) -> dict[str, str]:
+        """The physical axes of each logical axis that is in use."""
+        step = self.step
+        layout, across = lay_out(step.slice, step.sharding.inside), step.sharding.across.used
+        return {
+            axis: " × ".join(
+                filter(
+                    None, (layout[axis].describe(step.slice), axis in across and f"{across[axis]:,} slices")
+                )
+            )
+            for axis in step.ways.used
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        step = self.step
+        return {
+            "model": step.model.name,
+            "parameters": step.model.parameters,
+            "active_parameters": step.model.active_parameters,
+            "flops_per_step": self.flops,
+            "predicted_step_time_s": self.step_time_s,
+            "compute_s": sum(self.compute_s.values()),
+            "compute_by_kind_s": self.compute_s,
+            "communication_s": self.communication_s,
+            "exposed_communication_s": self.exposed_s,
+            "idle_s": self.idle_s,
+            "hbm_bytes": self.memory.hbm_total,
+            "hbm_by_kind_bytes": self.memory.hbm,
+            "hbm_capacity_bytes": self.memory.hbm_capacity,
+            "fits_hbm": self.fits_hbm,
+            "offloaded_bytes": self.memory.offloaded,
+            "parallelism": step.sharding.inside._asdict(),
+            "across_slices": step.sharding.across._asdict(),
+            "placement": self.placement,
+            "remat": step.remat,
+            "offload": step.offload,
+            "gradient_accumulation": step.microbatches,
+            "interleave": step.interleave,
+        }
+
+
+def estimate_step(step: Step, timed: Sequence[Timed] | None = None) -> StepEstimate:
+    """`timed` are the step's transfers on some network; by default on the healthy slice."""
+    timed = time_transfers(step, Network(step.slice)) if timed is None else timed
+    compute = time_compute(step)
+    forward, backward = compute.forward, compute.backward
+    compute_s = {
+        "matrix_products": forward.products + backward.products,
+        "attention": forward.attention + backward.attention,
+        "memory_bound": forward.memory_bound + backward.memory_bound,
+        "recomputation": compute.recomputation.total,
+        "optimiser": compute.optimiser_s,
+    }
+    communication_s: dict[str, float] = {}
+    for each in timed:
+        axis = each.transfer.axis
+        communication_s[axis] = communication_s.get(axis, 0.0) + each.inside_s + each.between_s
+    if step.offload:
+        communication_s[OFFLOAD] = 2 * offload_s(step)
+    passes = (
+        exposed_in_pass(step, timed, "forward", forward.total),
+        exposed_in_pass(step, timed, "backward", backward.total + compute.recomputation.total),
+    )
+    exposed_s = {axis: sum(waits.get(axis, 0.0) for waits in passes) for axis in communication_s}
+
+    busy_s = sum(compute_s.values()) + sum(exposed_s.values())
+    once_a_step = {"data", "fsdp"} if step.keeps_weights else {"data"}
+    stages_s = busy_s - compute.optimiser_s - sum(exposed_s.get(axis, 0.0) for axis in once_a_step)
+    filling = (step.ways.pipeline - 1) / (step.microbatches * step.interleave)
+    bubble_s = stages_s * ((1 + compute.unevenness) * (1 + filling) - 1)
+    jitter_s = (busy_s + bubble_s) * step.slice.hardware.slice_jitter * math.log2(step.slices)
+    idle_s = {"pipeline_bubble": bubble_s, "slowest_slice": jitter_s}
+    return StepEstimate(step, compute_s, communication_s, exposed_s, idle_s, size_memory(step))

@@ -1,0 +1,67 @@
+"""What one token costs a model: FLOPs, and the activations that each kind of recomputation keeps."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from google_mini.workload.model import Model
+from google_mini.workload.settings import Remat
+
+
+@dataclass(frozen=True)
+class Products:
+    """FLOPs of matrix products with weights, for one token in one forward pass through all the layers."""
+
+    dense: float
+    routed: float
+
+
+@lru_cache(maxsize=256)
+def layer_flops(model: Model, recomputed_by: Remat | None = None) -> Products:
+    """All of the layers' products, or only those that `recomputed_by` repeats in the backward pass.
+
+    No gradient needs the result of a dense MLP's last product, so it is never repeated. A router's
+    gradient does need its experts' results.
+    """
+    if recomputed_by in ("none", "minimal"):
+        return Products(0.0, 0.0)
+    routed_width = model.expert_layers * model.experts.per_token * model.experts.width if model.experts else 0
+    matrices = model.mlp_matrices - bool(recomputed_by)
+    dense = matrices * model.width * (model.active_mlp_width - routed_width) + model.router_parameters
+    for attention in model.attentions:
+        if not (recomputed_by and model.parallel_blocks):
+            dense += attention.layers * attention.out_width * model.width
+        if recomputed_by != "qkv":
+            dense += attention.layers * attention.qkv_parameters
+    return Products(2.0 * dense, 2.0 * model.mlp_matrices * model.width * routed_width)
+
+
+def logit_flops(model: Model) -> float:
+    return 2.0 * model.width * model.vocabulary
+
+
+def model_flops(model: Model, sequence_length: int, *, causal: bool = True) -> float:
+    """FLOPs to train on one token, as MFU counts them: forward and backward, with nothing recomputed."""
+    attention = sum(
+        2 * a.layers * (a.q_width + a.out_width) * a.keys_seen(sequence_length, causal=causal)
+        for a in model.attentions
+    )
+    products = layer_flops(model)
+    return 3 * (products.dense + products.routed + attention + logit_flops(model))
+
+
+@lru_cache(maxsize=256)
+def kept_values(model: Model, remat: Remat) -> float:
+    """How many numbers all the layers keep of one token for the backward pass."""
+    inputs = model.layers * model.width
+    if remat == "full":
+        return inputs
+    qkv = sum(a.layers * (a.q_width + a.k_width + a.v_width) for a in model.attentions)
+    if remat == "qkv":
+        return inputs + qkv
+    routed = model.expert_layers * model.experts.per_token * model.width if model.experts else 0
+    products = qkv + inputs + (model.mlp_matrices - 1) * model.active_mlp_width + routed
+    if remat == "minimal":
+        return inputs + products
+    attended = sum(a.layers * a.out_width for a in model.attentions)
+    normalised = 2 * inputs
+    return inputs + products + normalised + attended + model.active_mlp_width + routed

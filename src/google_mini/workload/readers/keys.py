@@ -1,0 +1,86 @@
+"""The keys of someone else's model file, and which of them a reader has understood."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from google_mini.inputs.errors import InputError, quote
+from google_mini.units.quantities import parse_count
+
+SUPPORTED = "only decoder-only transformers are understood; describe the nearest one as a table in job.model"
+
+_OTHER_LAYERS = re.compile(
+    r"mamba|ssm_|state_size|linear_(att|conv|key|num|value)|gdn_|hybrid_|recurren|rwkv|lru_|conv_kernel"
+    r"|is_encoder_decoder|encoder_layers|cross_attention|block_configs|attn_type_list"
+)
+_EXPERT_COUNTS = re.compile(r"(^|_)(num|n)_(\w+_)?experts?$|experts?_(num|count)$")
+_NOT_COUNTED = re.compile(
+    r"per_layer_input|kv_shared_layers|double_wide_mlp|index_topk|use_indexer|zero_expert|engram_layers"
+)
+
+
+class Keys:
+    """A key that is absent or null takes its default. Where several names are given, the first found wins."""
+
+    def __init__(self, table: Mapping[Any, Any]) -> None:
+        self._table = {str(key).strip().lower(): value for key, value in table.items() if value is not None}
+        self._read: set[str] = set()
+        self.warnings: list[str] = []
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._table
+
+    def _find(self, names: tuple[str, ...]) -> str | None:
+        self._read.update(names)
+        return next((name for name in names if name in self._table), None)
+
+    def count(self, *names: str, default: int | None = None, least: int = 0) -> int:
+        name = self._find(names)
+        if name is None:
+            if default is None:
+                raise InputError(f"{names[0]} is missing; add it")
+            return default
+        try:
+            value = parse_count(self._table[name])
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if not least <= value <= 10**8:
+            raise InputError(f"{name}: {value:,} is out of range; give a number from {least} to 100,000,000")
+        return value
+
+    def size(self, *names: str, default: int | None = None) -> int:
+        return self.count(*names, default=default, least=1)
+
+    def flag(self, name: str, *, default: bool = False) -> bool:
+        text = self.text(name) or str(default).lower()
+        if text not in ("true", "false", "1", "0"):
+            raise InputError(f"{name}: {quote(self._table[name])} should be true or false")
+        return text in ("true", "1")
+
+    def text(self, *names: str) -> str:
+        name = self._find(names)
+        if name and isinstance(self._table[name], list | dict):
+            raise InputError(f"{name} should be one value, not a list or a table")
+        return str(self._table[name]).strip().lower() if name else ""
+
+    def items(self, name: str) -> list[str]:
+        values = self._table[name] if self._find((name,)) else []
+        if not isinstance(values, list) or any(isinstance(value, list | dict) for value in values):
+            raise InputError(f"{name} should be a list of plain values")
+        return [str(value).strip().lower() for value in values]
+
+    def refuse_what_was_not_understood(self) -> None:
+        """Called after reading: an unread key may show that the model is not what it was read as."""
+        for name, value in self._table.items():
+            if name in self._read or not value:
+                continue
+            if _OTHER_LAYERS.search(name):
+                raise InputError(f"{name} describes layers other than self-attention and MLPs; {SUPPORTED}")
+            if _NOT_COUNTED.search(name):
+                if not name.startswith("vocab"):
+                    self.warnings.append(f"{name} is not modelled, so parameters and FLOPs are approximate")
+            elif value != 1 and (_EXPERT_COUNTS.search(name) or name in ("ffn_config", "moe_config")):
+                raise InputError(
+                    f"{name} describes experts in a way that is not understood; "
+                    "give the shape as a table in job.model, with its experts"
+                )

@@ -1,0 +1,183 @@
+"""Make the choices that a job leaves open: recomputation, microbatches and, if need be, the sharding."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import get_args
+
+from google_mini.hardware import Slice
+from google_mini.hardware.slices import _divisors as divisors
+from google_mini.inputs.errors import InputError
+from google_mini.workload.estimate import StepEstimate, estimate_step
+from google_mini.workload.memory import size_memory
+from google_mini.workload.readers import load_model
+from google_mini.workload.settings import JobSettings, Parallelism, Remat
+from google_mini.workload.sharding import Degrees, Problem, Sharding, filled, resolve_sharding
+from google_mini.workload.step import Step
+
+_MOST_TENSOR = 16
+_MOST_INTERLEAVE = 8
+_FEWEST_TOKENS_OF_A_CONTEXT = 512
+
+
+def problem_of(job: JobSettings, slice: Slice, slices: int) -> Problem:
+    if not (job.model and job.global_batch and job.sequence_length):
+        raise InputError("this needs a model; set job.model, job.global_batch and job.sequence_length")
+    model, _ = load_model(job.model)
+    return Problem(model, slice, slices, job.global_batch, job.sequence_length, job.gradient_accumulation)
+
+
+def choose_step(job: JobSettings, problem: Problem) -> StepEstimate:
+    """The job's step. Without a sharding it is FSDP alone or, if the batch is too small for that, the fastest."""
+    across = filled(job.across_slices, "data", problem.slices)
+    if job.parallelism is None and problem.objection(Sharding(Degrees(fsdp=problem.slice.devices), across)):
+        if found := rank_shardings(job, problem, across, accumulate=False):
+            return found[0]
+    sharding = resolve_sharding(problem, job.parallelism, job.across_slices)
+    if reason := _interleave_objection(job, problem, sharding):
+        raise InputError(reason)
+    return best_step(job, problem, sharding)
+
+
+def best_step(
+    job: JobSettings, problem: Problem, sharding: Sharding, *, accumulate: bool = False
+) -> StepEstimate:
+    """The fastest step that keeps the job's settings and fits, or else the one that needs least HBM.
+
+    Offloading is a last resort. Outside a pipeline, gradients are accumulated only if `accumulate`.
+    """
+    base = Step(
+        problem.model,
+        problem.slice,
+        sharding,
+        problem.global_batch,
+        problem.sequence_length,
+        "full",
+        weight_dtype=job.weight_dtype or "float32",
+    )
+    remats: tuple[Remat, ...] = (job.remat,) if job.remat else get_args(Remat)
+    offloads = (job.offload,) if job.offload is not None else (False,) if job.remat else (False, True)
+    schedules = list(_schedules(job, base, accumulate))
+    fitting = []
+    for offload in offloads:
+        for remat in remats:
+            for alternatives in schedules:
+                steps = (replace(step, remat=remat, offload=offload) for step in alternatives)
+                fitting += itertools.islice((step for step in steps if size_memory(step).fits), 1)
+        if fitting and not accumulate:
+            break
+    if fitting:
+        return min(map(estimate_step, fitting), key=lambda estimate: estimate.step_time_s)
+    frugal = (replace(steps[-1], remat=remats[-1], offload=offloads[-1]) for steps in schedules)
+    return estimate_step(min(frugal, key=lambda step: size_memory(step).hbm_total))
+
+
+def _schedules(job: JobSettings, base: Step, accumulate: bool) -> Iterator[list[Step]]:
+    """Lists of ways to cut up the step. Within a list, the first that fits is the fastest."""
+    stages, sequences = base.ways.pipeline, base.global_batch // base.ways.batch_ways
+    if stages == 1:
+        counts = divisors(sequences) if accumulate else [job.gradient_accumulation or 1]
+        yield [replace(base, microbatches=count) for count in counts]
+        return
+    # The bubble wants many microbatches, and the weights' traffic few.
+    counts = divisors(sequences)
+    enough = next((count for count in counts if count >= 4 * stages), sequences)
+    fewest = next((count for count in counts if count >= stages), sequences)
+    for count in (
+        [job.gradient_accumulation] if job.gradient_accumulation else sorted({fewest, enough, sequences})
+    ):
+        runs = [n for n in divisors(base.stage_layers) if n <= _MOST_INTERLEAVE] if count >= stages else [1]
+        for interleave in [job.interleave] if job.interleave else sorted({1, runs[len(runs) // 2], runs[-1]}):
+            step = replace(base, microbatches=count, interleave=interleave)
+            yield [replace(step, keeps_weights=True), step]
+
+
+def _interleave_objection(job: JobSettings, problem: Problem, sharding: Sharding) -> str | None:
+    if (job.interleave or 1) == 1:
+        return None
+    stages = sharding.total.pipeline
+    most = -(-problem.model.layers // stages)
+    microbatches = job.gradient_accumulation or problem.global_batch // sharding.total.batch_ways
+    if stages == 1:
+        return "interleave needs a pipeline; add one to parallelism, or remove interleave"
+    if (job.interleave or 1) > most:
+        return f"interleave = {job.interleave}, but a stage has only {most} layers; use at most {most}"
+    if microbatches < stages:
+        return f"interleave needs a microbatch for each of {stages} stages, not {microbatches}; remove interleave"
+    return None
+
+
+def rank_shardings(
+    job: JobSettings, problem: Problem, across: Degrees, *, accumulate: bool
+) -> list[StepEstimate]:
+    """The best step of each sensible sharding: those that fit by speed, then the others by HBM."""
+    found: list[StepEstimate] = []
+    for pipelined in (False, True):
+        # On a torus, FSDP has links enough, and a pipeline is tried only when nothing else works.
+        if pipelined and not problem.slice.is_fat_tree and any(each.memory.fits for each in found):
+            break
+        for inside in _sensible(problem, across, pipelined):
+            sharding = Sharding(inside, across)
+            if not (problem.objection(sharding) or _interleave_objection(job, problem, sharding)):
+                found.append(best_step(job, problem, sharding, accumulate=accumulate))
+    return sorted(
+        found, key=lambda each: (0, each.step_time_s) if each.memory.fits else (1, each.memory.hbm_total)
+    )
+
+
+def _sensible(problem: Problem, across: Degrees, pipelined: bool) -> Iterator[Degrees]:
+    model, slice = problem.model, problem.slice
+    options = divisors(slice.devices)
+    tensors = [n for n in options if n <= min(slice.hardware.nvlink_domain or _MOST_TENSOR, _MOST_TENSOR)]
+    experts = [n for n in options if n == 1 or (model.experts and model.experts.count % n == 0)]
+    stages = [n for n in options if 1 < n <= min(model.layers // 4, 32)] if pipelined else [1]
+    longest = max(problem.sequence_length // _FEWEST_TOKENS_OF_A_CONTEXT, 1)
+    for tensor, expert, pipeline in itertools.product(tensors, experts, stages):
+        rest, uneven = divmod(slice.devices, tensor * expert * pipeline)
+        if uneven or model.heads % tensor:
+            continue
+        # Splitting sequences only costs, so take the two smallest degrees that the batch allows.
+        contexts = (
+            n
+            for n in divisors(rest)
+            if n <= longest
+            and not problem.objection(Sharding(Degrees(tensor, expert, n, rest // n, 1, pipeline), across))
+        )
+        for context in itertools.islice(contexts, 1 if pipelined else 2):
+            for data in _replicas(slice, rest // context, pipelined):
+                yield Degrees(tensor, expert, context, rest // context // data, data, pipeline)
+
+
+def _replicas(slice: Slice, ways: int, pipelined: bool) -> list[int]:
+    """How to divide `ways` between data parallelism and FSDP: all to one, or smaller FSDP groups."""
+    if pipelined:
+        return [1]
+    groups = (8, 64, 512) if slice.is_fat_tree else (256,)
+    return sorted({1, ways, *(ways // group for group in groups if ways % group == 0)})
+
+
+def stated(job: JobSettings, step: Step) -> JobSettings:
+    """The job with all of the step's choices written in."""
+    return job.model_copy(
+        update={
+            "parallelism": Parallelism(**(step.sharding.inside.used or {"fsdp": 1})),
+            "remat": step.remat,
+            "offload": step.offload,
+            "gradient_accumulation": step.microbatches,
+            "interleave": step.interleave if step.ways.pipeline > 1 else None,
+        }
+    )
+
+
+def candidate_jobs(job: JobSettings, slice: Slice, slices: int) -> list[JobSettings]:
+    """The job under each sensible sharding that fits, with its best recomputation; the fastest first.
+
+    The model, the batch, `weight_dtype` and `across_slices` are kept. A job without a model, or with a
+    measured step time, has nothing to vary and is its own only candidate.
+    """
+    if not job.model or job.step_time:
+        return [job]
+    free = job.model_copy(update=dict.fromkeys(("remat", "offload", "gradient_accumulation", "interleave")))
+    across = filled(job.across_slices, "data", slices)
+    ranked = rank_shardings(free, problem_of(free, slice, slices), across, accumulate=True)
+    return [stated(job, each.step) for each in ranked if each.memory.fits]

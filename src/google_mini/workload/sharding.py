@@ -1,0 +1,186 @@
+"""Degrees of parallelism: fill in the rest, check that they divide, and offer the nearest that do."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from google_mini.hardware import Slice
+from google_mini.hardware.slices import _divisors as divisors
+from google_mini.inputs.errors import InputError
+from google_mini.workload.model import Model
+from google_mini.workload.settings import FILL, Parallelism
+
+
+class Degrees(NamedTuple):
+    """From the axis whose traffic is most urgent, which gets the nearest devices, to the least."""
+
+    tensor: int = 1
+    expert: int = 1
+    context: int = 1
+    fsdp: int = 1
+    data: int = 1
+    pipeline: int = 1
+
+    @property
+    def used(self) -> dict[str, int]:
+        return {axis: degree for axis, degree in self._asdict().items() if degree != 1}
+
+    @property
+    def batch_ways(self) -> int:
+        """Outside its experts, an expert axis splits the batch too."""
+        return self.data * self.fsdp * self.expert
+
+    def __str__(self) -> str:
+        return "{ " + ", ".join(f"{axis} = {n}" for axis, n in (self.used or {"fsdp": 1}).items()) + " }"
+
+
+@dataclass(frozen=True)
+class Sharding:
+    inside: Degrees
+    across: Degrees
+
+    @property
+    def total(self) -> Degrees:
+        return Degrees(*(inside * across for inside, across in zip(self.inside, self.across, strict=True)))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a sharding has to divide. `microbatches` is None unless the job states it."""
+
+    model: Model
+    slice: Slice
+    slices: int
+    global_batch: int
+    sequence_length: int
+    microbatches: int | None = None
+
+    def objection(self, sharding: Sharding) -> str | None:
+        """Why this sharding cannot run, if it cannot."""
+        if (used := math.prod(sharding.inside)) != self.slice.devices:
+            return f"{sharding.inside} is {used:,} ways, but {_devices(self.slice)}"
+        if (used := math.prod(sharding.across)) != self.slices:
+            return f"{sharding.across} is {used:,} ways across slices, but system.slices is {self.slices:,}"
+        return self._model_objection(sharding.total) or self._batch_objection(sharding.total)
+
+    def _model_objection(self, total: Degrees) -> str | None:
+        model = self.model
+        if model.heads % total.tensor:
+            return f"tensor = {total.tensor} does not divide the {model.heads} heads of {model.name}"
+        if total.expert > 1 and not model.experts:
+            return f"expert = {total.expert}, but {model.name} has no experts"
+        if model.experts and model.experts.count % total.expert:
+            return (
+                f"expert = {total.expert} does not divide the {model.experts.count} experts of {model.name}"
+            )
+        if self.sequence_length % total.context:
+            return (
+                f"context = {total.context} does not divide the sequence_length of {self.sequence_length:,}"
+            )
+        if total.pipeline > model.layers:
+            return f"pipeline = {total.pipeline} is more than the {model.layers} layers of {model.name}"
+        return None
+
+    def _batch_objection(self, total: Degrees) -> str | None:
+        if self.global_batch % self.batch_unit(total) == 0:
+            return None
+        factors = {axis: n for axis, n in total.used.items() if axis in ("data", "fsdp", "expert")}
+        if (self.microbatches or 1) > 1:
+            factors["gradient_accumulation"] = self.microbatches or 1
+        return (
+            f"the global_batch of {self.global_batch:,} sequences cannot be split {self.batch_unit(total):,} "
+            f"ways ({' × '.join(f'{axis} {n:,}' for axis, n in factors.items())})"
+        )
+
+    def batch_unit(self, total: Degrees) -> int:
+        return total.batch_ways * (self.microbatches or 1)
+
+
+def _devices(slice: Slice) -> str:
+    each = slice.hardware.devices_per_chip
+    return f"{slice.name} has {slice.devices:,} " + (f"devices, {each} to a chip" if each > 1 else "chips")
+
+
+def filling_axis(stated: Parallelism | None, usual: str) -> str | None:
+    """The axis that takes what is left: the one at -1, or else `usual` if it has no degree."""
+    degrees = dict(stated or ())
+    marked = next((axis for axis, degree in degrees.items() if degree == FILL), None)
+    return marked or (usual if degrees.get(usual) is None else None)
+
+
+def filled(stated: Parallelism | None, usual: str, count: int) -> Degrees:
+    """The degrees over `count` devices or slices. If the stated ones do not divide it, the rest is rounded."""
+    degrees = {axis: degree for axis, degree in stated or () if degree not in (None, FILL)}
+    if axis := filling_axis(stated, usual):
+        degrees[axis] = max(count // math.prod(degrees.values()), 1)
+    return Degrees(**degrees)
+
+
+def resolve_sharding(problem: Problem, inside: Parallelism | None, across: Parallelism | None) -> Sharding:
+    """The stated sharding with the rest filled in; an error with the nearest ones if it cannot run."""
+    sharding = Sharding(filled(inside, "fsdp", problem.slice.devices), filled(across, "data", problem.slices))
+    reason = problem.objection(sharding)
+    if reason is None:
+        return sharding
+    if math.prod(sharding.inside) != problem.slice.devices and (axis := filling_axis(inside, "fsdp")):
+        reason = (
+            f"{sharding.inside._replace(**{axis: 1})} does not divide the devices: {_devices(problem.slice)}"
+        )
+    elif math.prod(sharding.across) != problem.slices and (axis := filling_axis(across, "data")):
+        reason = f"{sharding.across._replace(**{axis: 1})} does not divide system.slices = {problem.slices:,}"
+    offers = [_changes(sharding, other) for other in _nearest(problem, sharding, inside, across)]
+    unit = problem.batch_unit(sharding.total)
+    if not replace(problem, global_batch=unit).objection(sharding):
+        below = problem.global_batch // unit * unit
+        offers.append("global_batch = " + " or ".join(str(n) for n in (below, below + unit) if n))
+    if not offers:
+        raise InputError(f"{reason}. No sharding near it works; change the slice or the batch")
+    raise InputError(f"{reason}. The nearest that work:\n    " + "\n    ".join(offers))
+
+
+def _changes(stated: Sharding, other: Sharding) -> str:
+    tables = (("parallelism", stated.inside, other.inside), ("across_slices", stated.across, other.across))
+    return " with ".join(f"{key} = {new}" for key, old, new in tables if new != old)
+
+
+def _nearest(
+    problem: Problem, stated: Sharding, inside: Parallelism | None, across: Parallelism | None
+) -> list[Sharding]:
+    inner = list(_near(stated.inside, problem.slice.devices, filling_axis(inside, "fsdp") or "fsdp"))
+    outer = list(_near(stated.across, problem.slices, filling_axis(across, "data") or "data", ()))
+    # Changing one table is nearer than changing both.
+    for choices in (
+        [Sharding(degrees, stated.across) for degrees in inner] + [Sharding(stated.inside, d) for d in outer],
+        [Sharding(*pair) for pair in itertools.product(inner[:300], outer[:30])],
+    ):
+        if legal := [sharding for sharding in choices if not problem.objection(sharding)]:
+            return sorted(
+                legal, key=lambda s: _distance(s.inside, stated.inside) + _distance(s.across, stated.across)
+            )[:3]
+    return []
+
+
+def _near(
+    stated: Degrees, count: int, rest: str, also: tuple[str, ...] = ("tensor", "context")
+) -> Iterator[Degrees]:
+    """Ways to split `count`, nearest first, that vary the axes in use and those in `also`."""
+    axes = [axis for axis in Degrees._fields if axis != rest and (axis in stated.used or axis in also)]
+    tried, options = (24, 24, 24, 12, 7, 5)[len(axes)], divisors(count)
+
+    def closest(degree: int) -> set[int]:
+        return {1, *sorted(options, key=lambda n: abs(math.log(n / degree)))[:tried]}
+
+    found = (
+        Degrees(**dict(zip(axes, degrees, strict=True)), **{rest: count // math.prod(degrees)})
+        for degrees in itertools.product(*(sorted(closest(getattr(stated, axis))) for axis in axes))
+        if count % math.prod(degrees) == 0
+    )
+    yield from sorted(found, key=lambda degrees: _distance(degrees, stated))
+
+
+def _distance(degrees: Degrees, stated: Degrees) -> float:
+    """Factors of change, and a price for each axis that was not in use."""
+    changes = sum(abs(math.log2(new / old)) for new, old in zip(degrees, stated, strict=True))
+    return round(changes + 2 * len(degrees.used.keys() - stated.used.keys() - {"fsdp"}), 9)
