@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from google_mini.collective.closed_forms import check_amount, check_count
 from google_mini.collective.costs import Bound, Cost, Load
-from google_mini.collective.fat_tree_costs import fat_tree_bound, fat_tree_costs
+from google_mini.collective.fat_tree.bounds import fat_tree_bound
+from google_mini.collective.fat_tree.costs import fat_tree_costs
 from google_mini.collective.groups import Group, Span, checked_group, members_of
 from google_mini.collective.kinds import KINDS, algorithms_for, bus_factor, checked_algorithm
-from google_mini.collective.torus_bounds import torus_bound
-from google_mini.collective.torus_costs import torus_costs
+from google_mini.collective.torus.bounds import torus_bound
+from google_mini.collective.torus.costs import torus_costs
 from google_mini.hardware import Hardware, Slice
 from google_mini.inputs.errors import choose
 from google_mini.topology import Network
@@ -51,6 +52,16 @@ class CollectiveResult:
         return self.time_s if self.time_s < bound < self.time_s * (1 + 1e-12) else bound
 
     @property
+    def healthy_time_s(self) -> float:
+        """The same algorithm's time were nothing cut."""
+        if self.network.is_healthy:
+            return self.time_s
+        healthy = Network(self.network.slice)
+        return time_collective(
+            healthy, self.kind, self.size_bytes, group=self.group, algorithm=self.algorithm
+        ).time_s
+
+    @property
     def launch_s(self) -> float:
         return self._hardware.launch_overhead if self.group else 0.0
 
@@ -69,7 +80,7 @@ class CollectiveResult:
 
     @property
     def busiest_link_bytes(self) -> float:
-        """One way. On a fat-tree the link is a GPU's NVLink, its card or a pod's uplinks: the busy longest."""
+        """One way. On a fat-tree, whichever is busy longest of a GPU's NVLink, its card and pod uplinks."""
         return self.size_bytes * self._busiest.share
 
     @property
@@ -91,7 +102,7 @@ class CollectiveResult:
 
     def to_dict(self) -> dict[str, Any]:
         shape = self.network.slice
-        keys = "kind size_bytes members algorithm time_s bound_s launch_s latency_s transfer_s"
+        keys = "kind size_bytes members algorithm time_s bound_s healthy_time_s launch_s latency_s transfer_s"
         keys += " bus_bandwidth_bytes_per_s busiest_link_bytes limited_by"
         values = {key: getattr(self, key) for key in keys.split()}
         return {"slice": shape.name, "twisted": shape.twisted, "chips": shape.chips, **values}
@@ -130,7 +141,7 @@ def time_collective(
 
 
 def time_across_slices(slice: Slice, slices: int, kind: str, size_bytes: float) -> float:
-    """Seconds for every chip to run a collective with its peers in the other slices, over its network card."""
+    """Seconds for every chip to run a collective with its peers in the other slices, over its card."""
     check_count("the number of slices", slices)
     network, group = _peers_network(slice, slices)
     return time_collective(network, kind, size_bytes, group=group).time_s

@@ -4,7 +4,7 @@ import math
 
 from google_mini.hardware import Slice
 from google_mini.inputs.errors import InputError
-from google_mini.units.display import bandwidth, counted, number
+from google_mini.units.display import bandwidth, counted
 
 # Links on the way between two GPUs: through an NVLink switch, a pod's leaf and spine, or the core as well.
 _DOMAIN_HOPS, _POD_HOPS, _CORE_HOPS = 2, 4, 6
@@ -58,9 +58,9 @@ class FatTree:
         return math.prod(self._bisection())
 
     def describe(self) -> list[tuple[str, str]]:
+        """Names and values for a reader, of what only a fat-tree has."""
         hardware = self.slice.hardware
         rows = [
-            ("GPUs", f"{self.chips:,}"),
             ("NVLink domains", self._filling(self.domain_chips)),
             ("NVLink", f"{bandwidth(hardware.link_bandwidth)} a GPU, each way"),
             ("Network card", f"{bandwidth(hardware.dcn_bandwidth)} a GPU, each way"),
@@ -68,13 +68,7 @@ class FatTree:
         if self.pods > 1:
             ratio = f"oversubscribed 1:{hardware.oversubscription:g}"
             rows.append(("Pods", f"{self._filling(self.pod_chips)}; {ratio}"))
-        links = counted(self.bisection_links, "link")
-        return [
-            *rows,
-            ("Diameter", f"{counted(self.diameter, 'hop')}, counting links to and between switches"),
-            ("Mean hops", number(self.mean_hops)),
-            ("Bisection", f"{links}, {bandwidth(self.bisection_bytes_per_s)} each way"),
-        ]
+        return rows
 
     def _pairs_within(self, unit: int) -> int:
         full, rest = divmod(self.chips, unit)

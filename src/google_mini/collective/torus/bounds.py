@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from google_mini.collective.costs import Bound, Load
 from google_mini.collective.groups import Group, members_of
 from google_mini.collective.kinds import must_cross
-from google_mini.collective.lanes import axis_lane, positions_along
-from google_mini.collective.wiring import Wiring, wiring_of
+from google_mini.collective.torus.lanes import axis_lane, positions_along
+from google_mini.collective.torus.wiring import Wiring, wiring_of
 from google_mini.topology import Network
 
 

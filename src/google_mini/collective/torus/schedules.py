@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from google_mini.collective.groups import Group
-from google_mini.collective.lanes import Lane, axis_lane, positions_along, single_lane
-from google_mini.collective.splitting import best_split
-from google_mini.collective.waves import Course, Waves, shifting, spreading
-from google_mini.collective.wiring import Wiring
+from google_mini.collective.torus.lanes import Lane, axis_lane, positions_along, single_lane
+from google_mini.collective.torus.splitting import best_split
+from google_mini.collective.torus.waves import Course, Waves, shifting, spreading
+from google_mini.collective.torus.wiring import Wiring
 
 Order = tuple[int, ...]
 

@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from google_mini.collective.costs import Cost, Load
 from google_mini.collective.groups import Group, members_of
-from google_mini.collective.schedules import Schedule, contending_links, schedules_for
-from google_mini.collective.wiring import Wiring, wiring_of
-from google_mini.topology import Network
+from google_mini.collective.torus.schedules import Schedule, contending_links, schedules_for
+from google_mini.collective.torus.wiring import Wiring, wiring_of
+from google_mini.routing import all_to_all_loads
+from google_mini.topology import AXES, Network
 
 Shares = NDArray[np.float64]
+
+# Axes this close to the busiest are named with it.
+_NEARLY = 0.9
 
 
 def torus_costs(network: Network, kind: str, group: Group, algorithm: str) -> list[Cost]:
@@ -54,25 +58,22 @@ def _total(schedule: Schedule) -> Shares:
 
 
 def _busiest(wiring: Wiring, shares: Shares) -> Load:
+    """The greatest load, and words for where it is."""
     most = float(shares.max())
-    equals = np.flatnonzero(shares >= most * (1 - 1e-9))
-    if len(wiring.cut):
-        for cut, detour in wiring.detours.items():
-            if (shares[detour] >= most * (1 - 1e-9)).any():
-                link = detour[int(shares[detour].argmax())]
+    for cut, detour in wiring.detours.items():
+        for link in detour:
+            if shares[link] >= most * (1 - 1e-9):
                 where = f"the link from {wiring.name(link)}, beside the cut at {wiring.name(cut)}"
                 return Load("link", most, where)
-    if len(equals) <= 2:
-        return Load("link", most, f"the link from {wiring.name(int(equals[0]))}")
-    axes = np.flatnonzero(np.bincount(equals % 6 // 2))
-    names = " and ".join(", ".join("xyz"[axis] for axis in axes).rsplit(", ", 1))
+    if len(wiring.cut):
+        return Load("link", most, f"the link from {wiring.name(int(shares.argmax()))}")
+    axes = np.flatnonzero(np.bincount(np.flatnonzero(shares >= _NEARLY * most) % 6 // 2))
+    names = " and ".join(", ".join(AXES[axis] for axis in axes).rsplit(", ", 1))
     unwrapped = not any(wiring.torus.wraparound[axis] for axis in axes)
     return Load("link", most, f"the {names} links" + (" (no wraparound)" if unwrapped else ""))
 
 
 def _all_to_all(network: Network, group: Group) -> tuple[Shares, int]:
-    from google_mini.routing import all_to_all_loads
-
     spans = {span.axis: (span.size, span.stride) for span in group}
     x, y, z = (spans.get(axis, (1, 1)) for axis in range(3))
     members = members_of(group)

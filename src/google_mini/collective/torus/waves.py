@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from google_mini.collective.lanes import Indices, Lane
-from google_mini.collective.wiring import Wiring
+from google_mini.collective.torus.lanes import Indices, Lane
+from google_mini.collective.torus.wiring import Wiring
 
 Course = Literal["forwards", "backwards", "both ways", "a half each way"]
 Action = Literal["copy", "reduce", "shift"]

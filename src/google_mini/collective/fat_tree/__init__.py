@@ -1,0 +1,1 @@
+"""Collectives on a fat-tree: rings and trees over NVLink domains."""

@@ -1,0 +1,24 @@
+"""Measured times, as the readers find them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    size_bytes: float
+    time_s: float
+
+
+@dataclass
+class Measurements:
+    samples: list[Sample] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    ranks: int | None = None
+    device: str | None = None
+    bus_factor: float | None = None
+    """Bus bandwidth ÷ algorithm bandwidth, which betrays the kind of collective."""
+
+    def warn_of_skipped(self, lines: list[int], why: str) -> None:
+        if lines:
+            shown = ", ".join(map(str, lines[:5])) + (f" and {len(lines) - 5:,} more" if lines[5:] else "")
+            self.warnings.append(f"skipped line{'s' * (len(lines) > 1)} {shown}: {why}")

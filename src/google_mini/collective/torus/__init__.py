@@ -1,0 +1,1 @@
+"""Collectives on a torus or a mesh: rings, lines and detours."""
