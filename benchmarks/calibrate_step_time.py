@@ -1,6 +1,6 @@
 """Fit the catalogue's efficiencies to published step times, and measure how well they predict.
 
-Two constants belong to each generation and four to all. The fit is least squares on the logarithm of the
+Two constants belong to each generation and five to all. The fit is least squares on the logarithm of the
 step time, with a weak pull towards a prior, which settles the constants that the runs leave open.
 """
 
@@ -18,13 +18,14 @@ from google_mini.validation.published_runs import PublishedRun, published_runs
 from google_mini.workload.estimate import estimate_step
 from google_mini.workload.traffic import time_transfers
 
-# Each constant's prior, and how far from it is unsurprising.
-OF_A_GENERATION = {"matmul_efficiency": (0.80, 0.15), "attention_efficiency": (0.35, 0.15)}
+# Each constant's prior, and the factor away from it that is unsurprising.
+OF_A_GENERATION = {"matmul_efficiency": (0.8, 1.2), "attention_efficiency": (0.4, 1.25)}
 SHARED = {
-    "expert_efficiency": (0.6, 0.2),
-    "overlap": (0.85, 0.1),
-    "activation_overlap": (0.5, 0.2),
-    "slice_jitter": (0.02, 0.02),
+    "expert_efficiency": (0.8, 1.15),
+    "dispatch_efficiency": (0.2, 2.0),
+    "overlap": (0.85, 1.1),
+    "activation_overlap": (0.5, 1.4),
+    "slice_jitter": (0.02, 2.0),
 }
 NOISE = 0.04
 """How much two tunings of one run differ."""
@@ -57,17 +58,17 @@ class Case:
 def fit(cases: list[Case], generations: list[str]) -> Constants:
     priors = {(table, key): prior for table in generations for key, prior in OF_A_GENERATION.items()}
     priors |= {("all", key): prior for key, prior in SHARED.items()}
-    centres, widths = np.array(list(priors.values())).T
+    centres, factors = np.array(list(priors.values())).T
     bears_on = [[table in ("all", case.generation) for table, _ in priors] for case in cases]
 
     def residuals(values: np.ndarray) -> np.ndarray:
         constants = dict(zip(priors, values, strict=True))
         errors = np.log1p([case.error(constants) for case in cases])
-        return np.concatenate([errors / NOISE, (values - centres) / widths])
+        return np.concatenate([errors / NOISE, np.log(values / centres) / np.log(factors)])
 
     sparsity = np.vstack([bears_on, np.eye(len(priors))])
     found = least_squares(
-        residuals, centres, bounds=(0.001, 1), x_scale=widths, jac_sparsity=sparsity, ftol=1e-6
+        residuals, centres, bounds=(0.001, 1), x_scale=centres, jac_sparsity=sparsity, ftol=1e-6
     )
     return {name: round(float(value), 3) for name, value in zip(priors, found.x, strict=True)}
 

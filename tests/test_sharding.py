@@ -33,7 +33,7 @@ def test_the_rest_is_filled(parallelism, expected):
 def test_a_batch_smaller_than_the_slice_gets_a_stated_sharding():
     workload = build(global_batch=16)
     assert 16 % workload.estimate.step.ways.batch_ways == 0
-    assert "does not allow FSDP alone" in workload.defaults[0].source
+    assert "too small for FSDP alone" in workload.defaults[0].source
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_a_batch_smaller_than_the_slice_gets_a_stated_sharding():
         ({"parallelism": {"tensor": 64}}, "32 heads", "{ tensor = 32, fsdp = 2 }"),
         ({"parallelism": {"tensor": 4, "fsdp": 8}}, "is 32 ways", "{ tensor = 4, fsdp = 16 }"),
         ({"parallelism": {"fsdp": 64}, "name": "tpu7x-128"}, "128 devices, 2 to a chip", "{ fsdp = 128 }"),
-        ({"parallelism": {"fsdp": -1}, "global_batch": 100}, "split 64 ways", "global_batch = 64 or 128"),
+        ({"global_batch": 100}, "split 64 ways", "global_batch = 64 or 128"),
         ({"parallelism": {"fsdp": -1}, "gradient_accumulation": 8}, "accumulation 8", "tensor = 2"),
         ({"parallelism": {"expert": 2}}, "has no experts", "{ fsdp = 64 }"),
         ({"parallelism": {"expert": 16}, "model": "mixtral-8x7b"}, "8 experts", "{ expert = 8, fsdp = 8 }"),

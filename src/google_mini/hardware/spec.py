@@ -56,7 +56,9 @@ class Hardware(Settings):
     attention_efficiency: Efficiency
     """The same for the attention kernel, which also computes exponentials."""
     expert_efficiency: Efficiency
-    """The speed of routed experts' products, sorting and padding included, as a share of dense ones'."""
+    """The speed of routed experts' products, whose groups are uneven, as a share of dense ones'."""
+    dispatch_efficiency: Efficiency
+    """The share of `hbm_bandwidth` at which tokens are gathered for their experts and put back."""
     overlap: Share
     """The share that computing hides of a transfer that can be sent ahead, given time enough."""
     activation_overlap: Share

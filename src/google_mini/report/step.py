@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from google_mini.report.tables import defaults_table, facts, heading, table
 from google_mini.units import display
 from google_mini.workload import StepEstimate, Workload
+from google_mini.workload.build import PUBLISHED_SLOWDOWNS
 
 
 def step_tables(workload: Workload) -> list[RenderableType]:
@@ -25,6 +26,7 @@ def step_tables(workload: Workload) -> list[RenderableType]:
             for axis, share in slowdowns.items()
         ]
         parts += [heading("Slowdown with one optical switch down (published: 0.5–8.6%)"), facts(rows)]
+        parts += _beside_the_published_range(workload, slowdowns)
     return [*parts, defaults_table(workload.defaults)]
 
 
@@ -73,6 +75,19 @@ def _summary(workload: Workload) -> list[tuple[str, str]]:
             ("Run", f"{display.counted(workload.steps, 'step')}: {run} without faults or checkpoints")
         )
     return rows
+
+
+def _beside_the_published_range(workload: Workload, slowdowns: dict[str, float]) -> list[RenderableType]:
+    low, high = PUBLISHED_SLOWDOWNS
+    worst = max(slowdowns.values())
+    if high < worst < math.inf:
+        return ["Above that range: the step waits for collectives whose rings the switch cuts."]
+    if worst < low:
+        hidden = (
+            "computing hides most of the traffic" if workload.estimate else "little of the step is traffic"
+        )
+        return [f"Below that range: {hidden} that the switch carries."]
+    return []
 
 
 def _words(key: str) -> str:

@@ -1,4 +1,4 @@
-"""Training runs whose speed has been published, as scenarios."""
+"""Training runs whose speed has been published, as scenarios, each with the nearest of our settings."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,7 @@ from google_mini.workload import JobSettings, Model, Workload, build_workload, l
 from google_mini.workload.operations import model_flops
 
 RECIPES = "AI-Hypercomputer/tpu-recipes"
+UNSTATED = f"{RECIPES}; sharding and recomputation are our defaults"
 MAXTEXT = "MaxText's tables; non-causal attention presumed"
 PALM = "PaLM paper; step time from its 46.2% MFU"
 LLAMA = "Llama 3 paper, Table 4; causal attention presumed"
@@ -42,7 +43,7 @@ def _timed(
     slice: str,
     batch: tuple[int, int],
     step_time_s: float,
-    remat: str,
+    remat: str | None,
     *,
     slices: int = 1,
     fitted: bool = True,
@@ -159,6 +160,8 @@ def published_runs() -> list[PublishedRun]:
             source=PALM,
             parallelism={"tensor": 12},
         ),
+        _timed("llama3.1-405b", "v5p-1024", (1024, 8192), 131.474, None, source=UNSTATED),
+        _timed("deepseek-v3", "v5p-1024", (6144, 4096), 90.668, None, source=UNSTATED, fitted=False),
         *_maxtext(b22, "v4-128", 13, full, {1: 56.7}, {8: 53.2}),
         *_maxtext(b52, "v4-384", 7, full, {}, {1: 56.0}),
         *_maxtext(b16, "v5e-256", 6, full, {1: 61.10, 32: 54.65}, {4: 59.14}),

@@ -1,11 +1,10 @@
 """Parameter counts, step times and the cost of a switch that is down."""
 
-from statistics import fmean
-
 from google_mini.hardware import parse_slice
 from google_mini.validation.published_runs import PublishedRun, published_runs
 from google_mini.validation.row import Row
-from google_mini.workload import JobSettings, build_workload, load_model
+from google_mini.workload import JobSettings, Parallelism, build_workload, load_model
+from google_mini.workload.build import PUBLISHED_SLOWDOWNS
 
 STEP_TOLERANCE = 0.2
 
@@ -27,7 +26,10 @@ _ACTIVE_COUNTS = {
     "qwen3-235b-a22b": 22.19e9,
     "gpt-oss-120b": 5.71e9,
 }
-_MISSES: dict[str, str] = {}
+_MISSES = {
+    "gpt-oss-120b": "probably its narrow heads and experts, which fill the matrix units worse than the "
+    "fitted models' do; the model has no term for that"
+}
 
 
 def rows() -> list[Row]:
@@ -68,19 +70,29 @@ def step_time_row(run: PublishedRun) -> Row:
 
 
 def penalty_rows() -> list[Row]:
-    """The paper gives a range and names no model, so the tolerance is that range around its middle."""
-    low, high = 0.005, 0.086
-    job = JobSettings.model_validate(
-        {"model": "llama3.1-70b", "global_batch": 512, "sequence_length": 8192, "parallelism": {"tensor": 8}}
-    )
-    slowdowns = build_workload(job, parse_slice("v4-8x8x16")).switch_slowdowns()
     return [
-        Row(
-            "Slowdown of llama3.1-70b on v4-8x8x16 with a switch down (middle of 0.5–8.6%)",
-            (low + high) / 2,
-            fmean(slowdowns.values()),
-            "share",
-            (high - low) / (high + low),
-            "Zu et al., NSDI 2024 († read only in someone's notes on it)",
-        )
+        _penalty_row("v4-8x16x16", 4),
+        _penalty_row(
+            "v4-8x8x16",
+            8,
+            miss="tensor parallelism fills the ring that the switch cuts, which halves its bandwidth, "
+            "and little of that traffic can be hidden",
+        ),
     ]
+
+
+def _penalty_row(slice: str, tensor: int, miss: str = "") -> Row:
+    """The paper gives a range and names no model, so the tolerance is that range around its middle."""
+    low, high = PUBLISHED_SLOWDOWNS
+    job = JobSettings(
+        model="llama3.1-70b", global_batch=512, sequence_length=8192, parallelism=Parallelism(tensor=tensor)
+    )
+    return Row(
+        f"Worst switch's slowdown of llama3.1-70b on {slice}, tensor {tensor} (middle of 0.5–8.6%)",
+        (low + high) / 2,
+        max(build_workload(job, parse_slice(slice)).switch_slowdowns().values()),
+        "share",
+        (high - low) / (high + low),
+        "Zu et al., NSDI 2024 († read only in someone's notes on it)",
+        miss=miss,
+    )

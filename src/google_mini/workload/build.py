@@ -18,6 +18,8 @@ from google_mini.workload.settings import JobSettings
 from google_mini.workload.stated_collectives import time_stated
 from google_mini.workload.traffic import time_transfers
 
+PUBLISHED_SLOWDOWNS = (0.005, 0.086)
+"""Of steps with one optical switch down, across workloads (Zu et al., NSDI 2024)."""
 _MOST_SLICES_PUBLISHED = 32
 
 

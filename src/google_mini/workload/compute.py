@@ -48,6 +48,10 @@ def time_compute(step: Step) -> Compute:
     attention_s = tokens * kernel_flops / (peak * hardware.attention_efficiency)
     # A pass writes and reads each activation once, and reads the weights once a microbatch.
     activations_s = tokens * 2 * BF16 * kept_values(model, "none") / hbm_bandwidth
+    if model.experts:
+        # Two gathers, each a read and a write, sort a token's copies by expert and back.
+        copies = model.expert_layers * model.experts.per_token * model.width
+        activations_s += tokens * 4 * BF16 * copies / (hbm_bandwidth * hardware.dispatch_efficiency)
     softmax_s = tokens * 2 * BF16 * model.vocabulary / hbm_bandwidth
     weights_s = step.microbatches * BF16 * sum(step.gathered_parameters) / hbm_bandwidth
 

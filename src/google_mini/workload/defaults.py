@@ -17,6 +17,7 @@ def model_defaults(job: JobSettings, estimate: StepEstimate) -> list[Default]:
         "matmul_efficiency": True,
         "attention_efficiency": True,
         "expert_efficiency": step.model.experts is not None,
+        "dispatch_efficiency": step.model.experts is not None,
         "overlap": True,
         "activation_overlap": any(axis in step.ways.used for axis in URGENT_AXES),
         "slice_jitter": step.slices > 1,
@@ -41,12 +42,14 @@ def _of_the_catalogue(slice: Slice, *keys: str) -> list[Default]:
 def _choices(job: JobSettings, estimate: StepEstimate) -> list[Default]:
     step = estimate.step
     inside, across = step.sharding.inside, step.sharding.across
-    best = "the fastest that fits HBM" if estimate.memory.fits else "nothing fits HBM; this needs least"
+    best = "the fastest that fits HBM" if estimate.memory.fits else "the one that needs least HBM"
     defaults = []
     if job.parallelism is None:
         plain = inside.fsdp == step.slice.devices
         why = (
-            "FSDP over the slice, as in MaxText" if plain else f"the batch does not allow FSDP alone; {best}"
+            "FSDP over the slice, as in MaxText"
+            if plain
+            else f"the batch is too small for FSDP alone; {best}"
         )
         defaults.append(Default("job.parallelism", str(inside), why))
     elif (
@@ -58,7 +61,7 @@ def _choices(job: JobSettings, estimate: StepEstimate) -> list[Default]:
     if across.data > 1 and (job.across_slices is None or job.across_slices.data is None):
         defaults.append(Default("job.across_slices.data", str(across.data), "fills the rest, as in MaxText"))
     if job.remat is None:
-        defaults.append(Default("job.remat", step.remat, best))
+        defaults.append(Default("job.remat", step.remat, f"of minimal, qkv and full, {best}"))
     if job.offload is None and step.offload:
         defaults.append(Default("job.offload", "true", "nothing fits HBM without it"))
     if step.ways.pipeline > 1:

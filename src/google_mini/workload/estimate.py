@@ -52,13 +52,11 @@ class StepEstimate:
     def placement(self) -> dict[str, str]:
         """The physical axes of each logical axis that is in use."""
         step = self.step
-        layout, across = lay_out(step.slice, step.sharding.inside), step.sharding.across.used
+        layout = lay_out(step.slice, step.sharding.inside)
+        inside = {axis: layout[axis].describe(step.slice) for axis in step.sharding.inside.used}
+        across = {axis: f"{slices:,} slices" for axis, slices in step.sharding.across.used.items()}
         return {
-            axis: " × ".join(
-                filter(
-                    None, (layout[axis].describe(step.slice), axis in across and f"{across[axis]:,} slices")
-                )
-            )
+            axis: " × ".join(each[axis] for each in (inside, across) if axis in each)
             for axis in step.ways.used
         }
 

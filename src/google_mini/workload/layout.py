@@ -51,7 +51,7 @@ def joined(groups: Iterable[Group]) -> Group:
 
 @lru_cache(maxsize=4096)
 def lay_out(slice: Slice, degrees: Degrees) -> dict[str, Group]:
-    """Each logical axis in turn takes a chip's own devices, then whole physical axes, or else parts of them."""
+    """Each logical axis in turn takes a chip's devices, then whole physical axes, or else parts of them."""
     on_chip_left, taken = slice.hardware.devices_per_chip, [1, 1, 1]
     layout = {}
     for name, degree in degrees._asdict().items():

@@ -38,7 +38,9 @@ def maxtext_flags(job: JobSettings, slice: Slice, slices: int) -> list[str]:
         flags["allow_split_physical_axes"] = "true"
     # MaxText counts the batch of one accumulation, but of all a pipeline's microbatches.
     accumulations = step.microbatches if step.ways.pipeline == 1 else 1
-    flags["per_device_batch_size"] = f"{step.global_batch / (slice.devices * slices * accumulations):.17g}"
+    flags["per_device_batch_size"] = str(
+        step.global_batch / (slice.devices * slices * accumulations)
+    ).removesuffix(".0")
     flags["max_target_length"] = step.sequence_length
     if accumulations > 1:
         flags["gradient_accumulation_steps"] = accumulations

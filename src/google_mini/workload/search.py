@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import get_args
 
 from google_mini.hardware import Slice
 from google_mini.hardware.slices import _divisors as divisors
 from google_mini.inputs.errors import InputError
+from google_mini.inputs.settings import explained
 from google_mini.workload.estimate import StepEstimate, estimate_step
 from google_mini.workload.memory import size_memory
 from google_mini.workload.readers import load_model
@@ -15,6 +15,9 @@ from google_mini.workload.settings import JobSettings, Parallelism, Remat
 from google_mini.workload.sharding import Degrees, Problem, Sharding, filled, resolve_sharding
 from google_mini.workload.step import Step
 
+# Keeping everything is rare in practice and no published run calibrates it, so it has to be asked for.
+_USUAL_REMATS: tuple[Remat, ...] = ("minimal", "qkv", "full")
+_MOST_DEVICES = 2**26
 _MOST_TENSOR = 16
 _MOST_INTERLEAVE = 8
 _FEWEST_TOKENS_OF_A_CONTEXT = 512
@@ -23,19 +26,26 @@ _FEWEST_TOKENS_OF_A_CONTEXT = 512
 def problem_of(job: JobSettings, slice: Slice, slices: int) -> Problem:
     if not (job.model and job.global_batch and job.sequence_length):
         raise InputError("this needs a model; set job.model, job.global_batch and job.sequence_length")
-    model, _ = load_model(job.model)
+    if slice.devices * slices > _MOST_DEVICES:
+        raise InputError(
+            f"a model can be sharded over at most {_MOST_DEVICES:,} devices; lower system.slices"
+        )
+    with explained("job.model"):
+        model, _ = load_model(job.model)
     return Problem(model, slice, slices, job.global_batch, job.sequence_length, job.gradient_accumulation)
 
 
 def choose_step(job: JobSettings, problem: Problem) -> StepEstimate:
-    """The job's step. Without a sharding it is FSDP alone or, if the batch is too small for that, the fastest."""
+    """The job's step. Its sharding is by default FSDP or, if the batch is too small for it, the fastest."""
     across = filled(job.across_slices, "data", problem.slices)
-    if job.parallelism is None and problem.objection(Sharding(Degrees(fsdp=problem.slice.devices), across)):
-        if found := rank_shardings(job, problem, across, accumulate=False):
-            return found[0]
-    sharding = resolve_sharding(problem, job.parallelism, job.across_slices)
-    if reason := _interleave_objection(job, problem, sharding):
-        raise InputError(reason)
+    plain = Sharding(Degrees(fsdp=problem.slice.devices), across)
+    searches = job.parallelism is None and problem.global_batch < problem.batch_unit(plain.total)
+    if searches and (found := rank_shardings(job, problem, across, accumulate=False)):
+        return found[0]
+    with explained("job"):
+        sharding = resolve_sharding(problem, job.parallelism, job.across_slices)
+        if reason := _interleave_objection(job, problem, sharding):
+            raise InputError(reason)
     return best_step(job, problem, sharding)
 
 
@@ -55,10 +65,10 @@ def best_step(
         "full",
         weight_dtype=job.weight_dtype or "float32",
     )
-    remats: tuple[Remat, ...] = (job.remat,) if job.remat else get_args(Remat)
+    remats = (job.remat,) if job.remat else _USUAL_REMATS
     offloads = (job.offload,) if job.offload is not None else (False,) if job.remat else (False, True)
     schedules = list(_schedules(job, base, accumulate))
-    fitting = []
+    fitting: list[Step] = []
     for offload in offloads:
         for remat in remats:
             for alternatives in schedules:
@@ -103,7 +113,7 @@ def _interleave_objection(job: JobSettings, problem: Problem, sharding: Sharding
     if (job.interleave or 1) > most:
         return f"interleave = {job.interleave}, but a stage has only {most} layers; use at most {most}"
     if microbatches < stages:
-        return f"interleave needs a microbatch for each of {stages} stages, not {microbatches}; remove interleave"
+        return f"interleave needs at least {stages} microbatches, not {microbatches}; remove interleave"
     return None
 
 

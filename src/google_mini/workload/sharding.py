@@ -111,7 +111,7 @@ def filling_axis(stated: Parallelism | None, usual: str) -> str | None:
 
 
 def filled(stated: Parallelism | None, usual: str, count: int) -> Degrees:
-    """The degrees over `count` devices or slices. If the stated ones do not divide it, the rest is rounded."""
+    """The degrees over `count` devices or slices. The rest is rounded if the others do not divide."""
     degrees = {axis: degree for axis, degree in stated or () if degree not in (None, FILL)}
     if axis := filling_axis(stated, usual):
         degrees[axis] = max(count // math.prod(degrees.values()), 1)

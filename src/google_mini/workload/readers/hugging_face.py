@@ -49,7 +49,7 @@ def read_shape(keys: Keys) -> dict[str, Any]:
         "vocabulary": keys.size("vocab_size"),
         "gated": gated,
         "tied_embeddings": keys.flag("tie_word_embeddings", default=family in _TIED_BY_DEFAULT),
-        "parallel_blocks": keys.flag("use_parallel_residual", default=family in ("gptj", "phi")),
+        "parallel_blocks": keys.flag("use_parallel_residual", default=family in ("gpt_neox", "gptj", "phi")),
         "experts": _experts(keys, family, layers),
         "window": _window(keys, family, layers),
     }
@@ -57,7 +57,9 @@ def read_shape(keys: Keys) -> dict[str, Any]:
         shape["positions"] = keys.count("n_positions", "max_position_embeddings", default=0)
     if keys.count("num_nextn_predict_layers", default=0):
         keys.warnings.append("the extra layers that predict further tokens are left out")
-    return shape | (latent_attention(keys) if "kv_lora_rank" in keys else global_heads(keys, shape))
+    shape |= latent_attention(keys) if "kv_lora_rank" in keys else global_heads(keys, shape)
+    keys.refuse_what_was_not_understood()
+    return shape
 
 
 def _experts(keys: Keys, family: str, layers: int) -> dict[str, int] | None:

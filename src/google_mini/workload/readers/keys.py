@@ -32,7 +32,10 @@ class Keys:
 
     def _find(self, names: tuple[str, ...]) -> str | None:
         self._read.update(names)
-        return next((name for name in names if name in self._table), None)
+        name = next((name for name in names if name in self._table), None)
+        if name and isinstance(self._table[name], list | dict):
+            raise InputError(f"{name} should be one value, not a list or a table")
+        return name
 
     def count(self, *names: str, default: int | None = None, least: int = 0) -> int:
         name = self._find(names)
@@ -59,22 +62,21 @@ class Keys:
 
     def text(self, *names: str) -> str:
         name = self._find(names)
-        if name and isinstance(self._table[name], list | dict):
-            raise InputError(f"{name} should be one value, not a list or a table")
         return str(self._table[name]).strip().lower() if name else ""
 
     def items(self, name: str) -> list[str]:
-        values = self._table[name] if self._find((name,)) else []
+        self._read.add(name)
+        values = self._table.get(name, [])
         if not isinstance(values, list) or any(isinstance(value, list | dict) for value in values):
             raise InputError(f"{name} should be a list of plain values")
         return [str(value).strip().lower() for value in values]
 
-    def refuse_what_was_not_understood(self) -> None:
+    def refuse_what_was_not_understood(self, *, layers_are_known: bool = False) -> None:
         """Called after reading: an unread key may show that the model is not what it was read as."""
         for name, value in self._table.items():
             if name in self._read or not value:
                 continue
-            if _OTHER_LAYERS.search(name):
+            if _OTHER_LAYERS.search(name) and not layers_are_known:
                 raise InputError(f"{name} describes layers other than self-attention and MLPs; {SUPPORTED}")
             if _NOT_COUNTED.search(name):
                 if not name.startswith("vocab"):

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -46,7 +46,7 @@ def load_model(source: Model | str | Path) -> Loaded:
         path = Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises for an unknown user)
         if not (os.path.exists(path) or path.suffix.lower() in _SUFFIXES or path.is_absolute()):  # noqa: PTH110
             raise InputError(
-                f"{error}. A model is a built-in name, or the path of a config.json or MaxText file"
+                f"{error}\n  A model is a built-in name, or the path of a config.json or a MaxText file"
             ) from None
     path = path / "config.json" if os.path.isdir(path) else path  # noqa: PTH112
     return _read(path, read_text(path, max_bytes=_MAX_BYTES))
@@ -91,16 +91,20 @@ def _read(path: Path, text: str) -> Loaded:
                 "has neither hidden_size, as a Hugging Face config.json does, nor base_emb_dim, "
                 "as a MaxText model file does; add the model's shape"
             )
-        keys.refuse_what_was_not_understood()
         return Model(name=name, **shape), tuple(f"{path.name}: {note}" for note in notes + keys.warnings)
 
 
 def _parse(path: Path, text: str) -> Any:
     import yaml
 
+    parsers: dict[str, tuple[str, Callable[[str], Any]]] = {
+        ".toml": ("TOML", tomllib.loads),
+        ".json": ("JSON", json.loads),
+    }
+    language, parse = parsers.get(path.suffix.lower(), ("YAML", yaml.safe_load))
     try:
-        if path.suffix.lower() == ".toml":
-            return tomllib.loads(text)
-        return json.loads(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
+        return parse(text.replace("\u00a0", " ")) if text.strip() else None
     except (ValueError, RecursionError, yaml.YAMLError) as error:
-        raise InputError(f"cannot be parsed: {error}") from None
+        problem = " ".join(str(error).split())[:300]
+        hint = "; it allows no comments and no trailing commas" if language == "JSON" else ""
+        raise InputError(f"not valid {language}: {problem}{hint}") from None

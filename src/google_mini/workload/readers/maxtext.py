@@ -39,6 +39,8 @@ def read_shape(keys: Keys) -> dict[str, Any]:
         )
     if run_keys := [name for name in _RUN_KEYS if name in keys]:
         keys.warnings.append(f"only the shape is read, not {', '.join(run_keys)}; the scenario sets those")
+    if (named := keys.text("model_name")) not in ("", "default"):
+        keys.warnings.append(f"the file's own shape is read, not that of its model_name {quote(named)}")
     base = {name: keys.size(name, default=value) for name, value in BASE.items()}
     missing = [f"{name} = {BASE[name]}" for name in BASE if name not in keys and name != "head_dim"]
     if missing:
@@ -61,7 +63,10 @@ def read_shape(keys: Keys) -> dict[str, Any]:
         "experts": _experts(keys, block, layers, more_heads),
         "window": _window(keys, block, attention, layers),
     }
-    return shape | (latent_attention(keys) if attention == "mla" else global_heads(keys, shape))
+    shape |= latent_attention(keys) if attention == "mla" else global_heads(keys, shape)
+    # A copy of base.yml has the keys of every kind of layer, and its decoder_block says which are in use.
+    keys.refuse_what_was_not_understood(layers_are_known="decoder_block" in keys and block in _KNOWN)
+    return shape
 
 
 def _scales(scale: int) -> tuple[int, int, int]:
