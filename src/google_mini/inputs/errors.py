@@ -24,11 +24,12 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
 
 def choose(what: str, name: object, choices: Iterable[str]) -> str:
     """The choice that `name` spells, ignoring case and the kind of separator."""
-    by_spelling = {_spelling(choice): choice for choice in choices}
-    if isinstance(name, str) and _spelling(name) in by_spelling:
-        return by_spelling[_spelling(name)]
+    by_spelling = {spelling(choice): choice for choice in choices}
+    if isinstance(name, str) and spelling(name) in by_spelling:
+        return by_spelling[spelling(name)]
     raise unknown(what, name, by_spelling.values())
 
 
-def _spelling(name: str) -> str:
+def spelling(name: str) -> str:
+    """What is left of a name once case and separators are ignored."""
     return "".join(letter for letter in name.casefold() if letter not in "-_ \t")

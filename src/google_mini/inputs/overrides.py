@@ -1,14 +1,17 @@
 """Dotted keys, as `--set` takes them."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from typing import Any
 
-from google_mini.inputs.errors import InputError, quote
+from google_mini.inputs.errors import InputError, quote, spelling
 
 
 def parse_value(text: str) -> Any:
     """A TOML value if the text is one, or else the text itself, so that `30 min` needs no quotes."""
+    if not text.strip():
+        return None
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
@@ -25,3 +28,38 @@ def split_assignment(text: str, flag: str, example: str) -> tuple[str, str]:
 def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
     pairs = (split_assignment(text, "--set", "checkpoint.every=200") for text in assignments or ())
     return {key: parse_value(value) for key, value in pairs}
+
+
+def key_path(key: str) -> list[str]:
+    """The parts of "job.collectives.0.size" or "job.collectives[0].size"."""
+    return [part.strip() for part in re.sub(r"\[(\d+)\]", r".\1", key).split(".")]
+
+
+def find_key(table: dict[str, Any], name: str) -> str:
+    """The key of `table` that `name` spells, or `name` itself if there is none."""
+    return name if name in table else next((key for key in table if spelling(key) == spelling(name)), name)
+
+
+def assign(document: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key, making the tables on the way. None removes it."""
+    path = key_path(key)
+    holder: Any = document
+    for depth, part in enumerate(path, 1):
+        slot: int | str
+        if isinstance(holder, list):
+            if part not in map(str, range(len(holder))):
+                raise InputError(
+                    f"{key}: {quote(part)} is no position in a list of {len(holder)}; count from 0"
+                )
+            slot, present = int(part), holder[int(part)]
+        else:
+            slot = find_key(holder, part)
+            present = holder.get(slot)
+        if value is None and present is None:
+            return
+        if depth < len(path):
+            holder[slot] = holder = present if isinstance(present, dict | list) else {}
+        elif value is None:
+            del holder[slot]
+        else:
+            holder[slot] = value

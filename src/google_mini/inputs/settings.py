@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -19,6 +19,23 @@ class Default:
     key: str
     value: str
     source: str
+
+
+@dataclass
+class Notes:
+    """What the reader of a result should know about how its scenario was understood."""
+
+    defaults: list[Default] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def default(self, key: str, value: str, source: str) -> str:
+        """Record a default, and return its value."""
+        self.defaults.append(Default(key, value, source))
+        return value
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
 
 
 class Settings(BaseModel):
@@ -47,8 +64,8 @@ class Settings(BaseModel):
             key = choose("key", typed, cls.known_keys())
             if key in respelled:
                 raise InputError(f"the key {key!r} is given twice; remove one")
-            field = cls.model_fields.get(key)
-            choices = _choices(field.annotation) if field and value is not None else ()
+            known = cls.model_fields.get(key)
+            choices = _choices(known.annotation) if known and value is not None else ()
             respelled[key] = choose(key, value, choices) if choices else value
         return respelled
 

@@ -50,14 +50,15 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return MISSING if share is None else f"{share:z,.{decimals}%}"
 
 
+def money_unit(dollars: float) -> tuple[float, str]:
+    return next((unit for unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(dollars) >= unit[0]), (1.0, ""))
+
+
 def money(dollars: float | None) -> str:
     if dollars is None:
         return MISSING
-    sign, amount = "-" if dollars < 0 else "", abs(dollars)
-    for scale, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if amount >= scale:
-            return f"{sign}${number(amount / scale)}{suffix}"
-    return f"{sign}${number(amount)}"
+    scale, suffix = money_unit(dollars)
+    return f"{'-' if dollars < 0 else ''}${number(abs(dollars) / scale)}{suffix}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

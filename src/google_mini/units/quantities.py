@@ -132,15 +132,14 @@ class Kind:
 
     def write(self, value: float) -> str:
         """Text that parses back to exactly `value`, in the handiest unit."""
-        for digits in (6, 15, 16, 17):
-            for unit in self.written_in:
-                number = value / (self.scale(unit) or 1.0)
-                text = f"{number:.{digits}g} {unit}".strip()
-                handy = digits > 6 or (value and number >= 1 and round(number, 2) == number)
-                if (handy or unit == self.written_in[-1]) and self.parse(text) == value:
-                    return text
+        for unit in self.written_in[:-1]:
+            number = round(value / (self.scale(unit) or 1.0), 2)
+            if 1 <= number < 10_000 and self.parse(f"{number:g} {unit}") == value:
+                return f"{number:g} {unit}"
         unit = self.written_in[-1]
-        return f"{Decimal(value) / Decimal(repr(self.scale(unit))):.25g} {unit}".strip()
+        exact = Decimal(value) / Decimal(repr(self.scale(unit)))
+        short = f"{float(exact):.15g} {unit}"
+        return short if self.parse(short) == value else f"{exact:.20g} {unit}"
 
 
 def _compound_duration(value: object) -> list[str]:

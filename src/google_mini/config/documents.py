@@ -1,0 +1,121 @@
+"""Find and parse scenario files: TOML, JSON or YAML."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from google_mini.inputs.errors import InputError, choose, quote
+from google_mini.inputs.files import read_text
+
+MAX_SCENARIO_BYTES = 1_000_000
+_MAX_VALUES = 20_000
+_MAX_DEPTH = 12
+_EXAMPLES = Path(__file__).parent / "examples"
+_TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "\u00a0": " "})
+
+
+def example_names() -> list[str]:
+    return sorted(path.stem for path in _EXAMPLES.glob("*.toml"))
+
+
+def example_path(name: str) -> Path:
+    return _EXAMPLES / f"{choose('example', name, example_names())}.toml"
+
+
+def find_scenario(scenario: str | Path) -> Path:
+    """The file of that name if there is one, and otherwise the bundled example."""
+    path = Path(scenario).expanduser()
+    looks_like_a_file = len(path.parts) > 1 or path.suffix.lower() in (".toml", ".json", ".yaml", ".yml")
+    try:
+        if looks_like_a_file or path.is_file():
+            return path
+        return example_path(str(scenario))
+    except (InputError, OSError) as error:
+        raise InputError(f"{scenario}: no such file, and {error}") from None
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    text = read_text(path, max_bytes=MAX_SCENARIO_BYTES)
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        language, parse = "YAML", _parse_yaml
+    elif suffix == ".json" or text.lstrip().startswith("{"):
+        language, parse = "JSON", _parse_json
+    else:
+        language, parse = "TOML", _parse_toml
+    try:
+        try:
+            document = parse(text)
+        except ValueError:
+            # Word processors and chat tools swap in their own quotes and spaces.
+            document = parse(text.translate(_TYPOGRAPHY))
+        if not isinstance(document, dict):
+            raise InputError("a scenario is a table of keys; `google-mini init` prints one")
+        return plain_copy(document)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid {language}: {' '.join(str(error).split())[:300]}") from None
+
+
+def plain_copy(document: dict[Any, Any]) -> dict[str, Any]:
+    """A copy made of plain tables and lists that share nothing, refused if it is absurdly large."""
+    budget = iter(range(_MAX_VALUES))
+
+    def copy(value: Any, depth: int) -> Any:
+        if next(budget, None) is None or depth > _MAX_DEPTH:
+            raise InputError(f"past the limit of {_MAX_VALUES:,} values or {_MAX_DEPTH} levels of nesting")
+        if isinstance(value, dict):
+            return {str(key): copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [copy(item, depth + 1) for item in value]
+        return value
+
+    return dict(copy(document, 0))
+
+
+def _table(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    table = {}
+    for key, value in pairs:
+        if key in table:
+            raise InputError(f"the key {quote(key)} is given twice; remove one")
+        table[key] = value
+    return table
+
+
+def _parse_toml(text: str) -> Any:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1].strip() if found else ""
+        hint = ""
+        if re.search(r"=\s*[\d.]+\s*[a-zA-Z%]", line):
+            hint = '; put a quantity in quotes, as in "4 s"'
+        elif "\\" in line:
+            hint = "; write a path with / or in 'single quotes'"
+        raise ValueError(f"{error}: {quote(line)}{hint}" if line else error) from None
+
+
+def _parse_json(text: str) -> Any:
+    return json.loads(text, object_pairs_hook=_table)
+
+
+def _parse_yaml(text: str) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            _table((key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+            return super().construct_mapping(node, deep)
+
+    try:
+        documents = [document for document in yaml.load_all(text, Loader) if document is not None]
+    except (yaml.YAMLError, TypeError) as error:
+        raise ValueError(error) from None
+    if len(documents) > 1:
+        raise InputError("holds several YAML documents; keep one scenario to a file")
+    return documents[0] if documents else None

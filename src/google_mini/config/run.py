@@ -1,0 +1,221 @@
+"""A scenario with every default filled in and every file read: all that the engine needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from google_mini.config.scenario import JobConfig
+from google_mini.failures.fleet import Fleet
+from google_mini.failures.processes import LogProcess, Process, RateProcess
+from google_mini.failures.resolve import resolve_sources
+from google_mini.inputs.errors import InputError
+from google_mini.inputs.settings import ASSUMPTION, Notes, explained
+from google_mini.recovery.checkpoints import Schedule, resolve_schedule
+from google_mini.recovery.penalties import ASSUMED_PENALTY, ASSUMED_SOURCE, DerivedPenalties
+from google_mini.recovery.policies import POLICIES, RecoverySettings, parse_policies
+from google_mini.recovery.spares import place_fleet
+from google_mini.units import display
+from google_mini.units.quantities import DAY, HOUR
+from google_mini.workload import Workload
+
+MAX_FAULTS = 10_000_000
+MAX_TIME_S = 10_000 * 365 * DAY
+MAX_ROLLED_STEPS = 10**8
+MAX_DERIVED_SWITCHES = 48
+_PATIENCE = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    config: JobConfig
+    """The scenario with its defaults written out."""
+    policies: tuple[str, ...]
+    workload: Workload
+    steps: int
+    fleet: Fleet
+    processes: tuple[Process, ...]
+    schedule: Schedule
+    recovery: RecoverySettings
+    penalty: float | DerivedPenalties
+    max_time_s: float
+    notes: Notes
+
+    @property
+    def fault_free_s(self) -> float:
+        return self.schedule.fault_free_s(self.steps, self.workload.step_time_s)
+
+    @property
+    def hit_rate(self) -> float:
+        return _hit_rate(self.fleet, self.processes)
+
+    @property
+    def is_random(self) -> bool:
+        return not all(isinstance(process, LogProcess) and process.exact for process in self.processes)
+
+    @property
+    def dollars_per_s(self) -> float | None:
+        hardware = self.fleet.slice.hardware
+        if hardware.price is None:
+            return None
+        spare_price = hardware.price if hardware.spare_price is None else hardware.spare_price
+        return (self.fleet.job_chips * hardware.price + self.fleet.spare_chips * spare_price) / HOUR
+
+
+def resolve(config: JobConfig, policies: str | Iterable[str] | None = None) -> Run:
+    """By default every policy that suits the job."""
+    chosen = parse_policies(policies) if policies else None
+    workload = config.workload()
+    with explained(config.origin):
+        return _resolve(config, workload, chosen)
+
+
+def _resolve(config: JobConfig, workload: Workload, chosen: tuple[str, ...] | None) -> Run:
+    if workload.steps is None:
+        raise InputError("job.steps: is missing; give steps or tokens")
+    system, notes = config.system, Notes(list(workload.defaults), [], list(workload.warnings))
+    job = Fleet(system.resolve(), system.slices)
+    sources, processes = resolve_sources(config.failures, system, job, notes)
+    fleet = place_fleet(system, job, processes, notes)
+    schedule = resolve_schedule(
+        config.checkpoint, workload, workload.steps, fleet, _hit_rate(fleet, processes), notes
+    )
+    policies = _check_policies(config, workload, chosen)
+    config.recovery.note_defaults(policies, notes)
+    fault_free_s = schedule.fault_free_s(workload.steps, workload.step_time_s)
+    _check_limits(fleet, processes, workload.steps, fault_free_s)
+    penalty = _penalty(config, workload, fleet, "reroute" in policies, notes)
+    max_time_s = min(config.job.max_time or _PATIENCE * fault_free_s, _PATIENCE * MAX_TIME_S)
+    _note_fleet(config, fleet, processes, notes)
+
+    storage, memory = vars(schedule.storage), None
+    if schedule.memory and config.checkpoint.memory:
+        times = {key: value for key, value in vars(schedule.memory).items() if key != "upload"}
+        memory = config.checkpoint.memory.model_copy(update=times)
+    placed = {"spares": "unlimited" if fleet.unlimited else fleet.spares, "pods": fleet.pods}
+    filled = {
+        "system": system.model_copy(update=placed),
+        "job": config.job.model_copy(update={"max_time": max_time_s}),
+        "checkpoint": config.checkpoint.model_copy(update={**storage, "memory": memory}),
+        "failures": sources,
+    }
+    return Run(
+        config=config.model_copy(update=filled),
+        policies=policies,
+        workload=workload,
+        steps=workload.steps,
+        fleet=fleet,
+        processes=tuple(processes),
+        schedule=schedule,
+        recovery=config.recovery,
+        penalty=penalty,
+        max_time_s=max_time_s,
+        notes=notes,
+    )
+
+
+def _hit_rate(fleet: Fleet, processes: Iterable[Process]) -> float:
+    """Hits a second on a job whose hardware is all up."""
+    return sum(
+        (process.rate if isinstance(process, RateProcess) else process.long_run_rate)
+        * fleet.population(process.per).in_job
+        for process in processes
+    )
+
+
+def _check_policies(config: JobConfig, workload: Workload, chosen: tuple[str, ...] | None) -> tuple[str, ...]:
+    slices, fewest = config.system.slices, config.recovery.elastic.min_slices
+    if chosen is None:
+        can_shrink = slices > 1 and workload.replicated_across_slices
+        chosen = tuple(policy for policy in POLICIES if can_shrink or policy != "elastic")
+    if "elastic" in chosen and not workload.replicated_across_slices:
+        raise InputError(
+            "elastic needs a whole copy of the model in every slice; use only data parallelism across slices"
+        )
+    if fewest > slices:
+        raise InputError(
+            f"recovery.elastic.min_slices: {fewest} is more than system.slices; give {slices} at most"
+        )
+    return chosen
+
+
+def _check_limits(fleet: Fleet, processes: list[Process], steps: int, fault_free_s: float) -> None:
+    if fault_free_s > MAX_TIME_S:
+        raise InputError("job: even without faults it runs past the limit of 10,000 years; check its units")
+    faults = 0.0
+    for process in processes:
+        population = fleet.population(process.per)
+        if isinstance(process, RateProcess) and process.by_step and steps > MAX_ROLLED_STEPS:
+            raise InputError(
+                f'failures.{process.name}: clock = "step" is limited to {MAX_ROLLED_STEPS:,} steps; remove it'
+            )
+        if not (isinstance(process, LogProcess) and process.exact):
+            faults += process.long_run_rate * population.total * fault_free_s
+        elif process.per == "ocs" and process.component.max() >= population.total:
+            raise InputError(
+                f"failures.{process.name}: the log names ocs {process.component.max()}, but the switches are "
+                f"numbered 0 to {population.total - 1}; correct that row"
+            )
+    if faults > MAX_FAULTS:
+        raise InputError(
+            f"failures: about {faults:.2g} faults in one run is past the limit of {MAX_FAULTS:,}; "
+            "check the units of the rates, or shorten the job"
+        )
+
+
+def _penalty(
+    config: JobConfig, workload: Workload, fleet: Fleet, is_used: bool, notes: Notes
+) -> float | DerivedPenalties:
+    reroute = config.recovery.reroute
+    if reroute.penalty != "derived":
+        return reroute.penalty
+    if not (fleet.switches and is_used):
+        return 0.0
+    if fleet.switches > MAX_DERIVED_SWITCHES:
+        raise InputError(
+            'recovery.reroute.penalty: cannot be derived for cubes this large; give one, as in "5 %"'
+        )
+    if not workload.knows_traffic:
+        value = f"{display.percent(ASSUMED_PENALTY)} for each axis cut"
+        notes.default("recovery.reroute.penalty", value, ASSUMED_SOURCE)
+    elif "penalty" not in reroute.model_fields_set:
+        notes.default(
+            "recovery.reroute.penalty", "derived", "the job's collectives, timed on the faulty network"
+        )
+    return DerivedPenalties(workload, fleet.slice)
+
+
+def _note_fleet(config: JobConfig, fleet: Fleet, processes: list[Process], notes: Notes) -> None:
+    hardware = fleet.slice.hardware
+    notes.defaults += config.system.defaults("price")
+    if hardware.price is None:
+        notes.remarks.append(f"The catalogue has no price for {fleet.slice.generation}; set system.price.")
+    elif hardware.spare_price is None and (fleet.spares or fleet.unlimited):
+        value = "nothing, being unlimited" if fleet.unlimited else "as other chips"
+        notes.default(
+            "system.spare_price", value, f"{ASSUMPTION}; all held chips are billed, even idle"
+        )
+    if fleet.job_chips > fleet.slices * fleet.slice.chips:
+        notes.remarks.append(f"The job holds, and pays for, whole {fleet.unit}s: {fleet.job_chips:,} chips.")
+
+    failing = {process.per for process in processes}
+    kinds = {"hosts": {"chip", "host", "cube"}, "the job's software": {"job"}}
+    if fleet.switches:
+        kinds = {"cables": {"cable"}, "switches": {"ocs"}, **kinds}
+    if spared := [name for name, components in kinds.items() if not components & failing]:
+        notes.remarks.append(f"Never failing in this scenario: {', '.join(spared)}.")
+    for process in processes:
+        if isinstance(process, LogProcess):
+            _note_log(process, fleet, notes)
+
+
+def _note_log(log: LogProcess, fleet: Fleet, notes: Notes) -> None:
+    total = fleet.population(log.per).total
+    if log.exact and (outside := int((log.component >= total).sum())):
+        notes.warn(
+            f"failures.{log.name}: {display.counted(outside, 'fault')} cannot strike, because the job and its "
+            f"spares have only {log.per}s 0 to {total - 1:,}"
+        )
+    if not log.exact and total > log.covers:
+        notes.warn(
+            f"failures.{log.name}: the log covers {log.covers:,} of the {total:,} {log.per}s, so it is tiled "
+            f"{-(-total // log.covers):,} times at independent offsets; no burst spans two tiles"
+        )

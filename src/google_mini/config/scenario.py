@@ -1,0 +1,140 @@
+"""A scenario as its author wrote it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from google_mini.config.documents import find_scenario, plain_copy, read_document
+from google_mini.failures.sources import CATALOGUE_SOURCES, Source
+from google_mini.hardware import SystemSettings
+from google_mini.inputs.errors import InputError, quote, spelling
+from google_mini.inputs.overrides import assign, find_key, key_path
+from google_mini.inputs.settings import Settings, explained
+from google_mini.recovery.checkpoints import CheckpointSettings
+from google_mini.recovery.policies import RecoverySettings
+from google_mini.units.fields import Count
+from google_mini.workload import JobSettings, Workload, build_workload
+
+FORMAT = 1
+MAX_SOURCES = 64
+
+# Overriding a key removes those beside it that say the same thing another way.
+_DISPLACES = {
+    "rate": ("mtbf",),
+    "mtbf": ("rate",),
+    "steps": ("tokens",),
+    "tokens": ("steps",),
+    "steptime": ("compute_time",),
+    "computetime": ("step_time",),
+}
+
+
+class JobConfig(Settings):
+    """A validated, immutable scenario. Each table is given as a dict of the keys that a file would have."""
+
+    format: int = FORMAT
+    name: str | None = None
+    seed: Annotated[Count, Field(lt=2**63)] = 0
+    system: SystemSettings
+    job: JobSettings
+    checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
+    failures: Annotated[dict[str, Source], Field(max_length=MAX_SOURCES)] | None = None
+    recovery: RecoverySettings = Field(default_factory=RecoverySettings)
+
+    _origin: str = PrivateAttr("")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_known_format(cls, document: Any) -> Any:
+        # Checked first, since a newer format's keys would otherwise be reported as misspelt.
+        found = document.get(find_key(document, "format"), FORMAT) if isinstance(document, dict) else FORMAT
+        if str(found).strip() not in (str(FORMAT), f"{FORMAT}.0"):
+            newer = str(found).isdecimal() and str(found).strip("0")
+            fix = "upgrade google-mini to read it" if newer else f"write format = {FORMAT}"
+            raise InputError(f"format: this release reads format {FORMAT}, not {quote(found)}; {fix}")
+        return document
+
+    @classmethod
+    def load(cls, scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
+        """Read a TOML, JSON or YAML file, a bundled example, or the scenario inside a JSON result."""
+        path = find_scenario(scenario)
+        document = read_document(path)
+        if isinstance(document.get("config"), dict):
+            document = document["config"]
+        document.setdefault(find_key(document, "name"), path.stem)
+        for key in document:
+            if document[key] is None and spelling(key) in ("failures", "checkpoint", "recovery"):
+                document[key] = {}  # YAML's way to write an empty table
+        _anchor_paths(document, path.parent)
+        return cls._build(document, overrides, str(scenario), path.parent)
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> Self:
+        """A scenario from nested dicts. Paths are relative to the working folder."""
+        return cls._build(dict(document), None, "")
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> Self:
+        """A copy with dotted keys changed, as `--set` does. None restores a key's default."""
+        given = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        return self._build(given, overrides, self._origin)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The scenario as plain data, which `from_dict` and `load` read back."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def workload(self) -> Workload:
+        """The step time, and all else that follows from the job and its slices."""
+        with explained(self._origin):
+            return build_workload(self.job, self.system.resolve(), self.system.slices)
+
+    @property
+    def origin(self) -> str:
+        """The file or example that it came from, for error messages."""
+        return self._origin
+
+    @classmethod
+    def _build(
+        cls, document: dict[str, Any], overrides: Mapping[str, Any] | None, origin: str, folder: Path = Path()
+    ) -> Self:
+        with explained(origin):
+            document = plain_copy(document)
+            for key, value in plain_copy(dict(overrides or {})).items():
+                _override(document, key, value)
+            _anchor_paths(document, Path(), fallback=folder)
+            config = cls.model_validate(document)
+        config._origin = origin
+        return config
+
+
+def _override(document: dict[str, Any], key: str, value: Any) -> None:
+    *tables, last = key_path(key)
+    if tables and spelling(tables[0]) == "failures":
+        failures = find_key(document, "failures")
+        if document.get(failures) is None:
+            document[failures] = {name: {} for name in CATALOGUE_SOURCES}
+    if tables and spelling(tables[0]) in ("job", "failures") and value is not None:
+        for other in _DISPLACES.get(spelling(last), ()):
+            assign(document, ".".join([*tables, other]), None)
+    assign(document, key, str(value) if isinstance(value, Path) else value)
+
+
+def _anchor_paths(document: dict[str, Any], folder: Path, fallback: Path | None = None) -> None:
+    """Make the paths of logs and model files absolute, so that the working folder no longer matters."""
+    failures = document.get(find_key(document, "failures"))
+    places = [(source, "log") for source in failures.values()] if isinstance(failures, dict) else []
+    for table, name in [*places, (document.get(find_key(document, "job")), "model")]:
+        if not isinstance(table, dict):
+            continue
+        key = find_key(table, name)
+        if not isinstance(value := table.get(key), str | Path):
+            continue
+        try:
+            spellings = [Path(text).expanduser() for text in (str(value), str(value).replace("\\", "/"))]
+            paths = [base / path for base in (folder, fallback or folder) for path in spellings]
+            found = next((path for path in paths if path.is_file()), None)
+        except (OSError, RuntimeError):
+            raise InputError(f"{name}: {quote(value)} is not a usable path") from None
+        if found or name == "log":
+            table[key] = str((found or paths[0]).absolute())

@@ -1,0 +1,1 @@
+"""What a job does about faults: checkpoints, spares and policies."""

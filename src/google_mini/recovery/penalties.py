@@ -1,0 +1,78 @@
+"""What routing around a set of faults does to the step time."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from google_mini.hardware import Slice
+from google_mini.routing import routes_exist
+from google_mini.topology import Link, Network
+from google_mini.workload import Workload
+
+ASSUMED_PENALTY = 0.026
+ASSUMED_SOURCE = (
+    "assumption: the job's traffic is unknown, so one LLM's figure stands in, from a published range of "
+    "0.5–8.6% (Zu et al., NSDI 2024)"
+)
+# Cut cables on one axis seldom share a ring, and a step waits only for the slowest ring.
+_CABLE_CLASSES = (0, 1, 4, 16)
+
+
+@dataclass
+class DerivedPenalties:
+    """Prices the faults of one slice on its network, and remembers each price.
+
+    Whether routes exist is decided for the very switches that are down. The slowdown is that of a
+    representative with as many switches down on each axis, and with the cables of the other axes rounded
+    down to 1, 4 or 16, so that a run needs few of them.
+    """
+
+    workload: Workload
+    slice: Slice
+    known: dict[int, float] = field(default_factory=dict)
+    """The prices that the engine has asked for, under its own keys."""
+    _slowdowns: dict[Network, float] = field(default_factory=dict)
+
+    def price(self, switches: frozenset[int], cables: tuple[int, ...]) -> float:
+        """The share by which steps slow down, or infinity if there are no routes."""
+        torus = Network(self.slice).torus()
+        typical: set[int] = set()
+        links: set[Link] = set()
+        for axis in range(3):
+            of_axis = torus.switches_of_axis(axis)
+            down = sum(switch in of_axis for switch in switches)
+            typical.update(_spread(of_axis, axis)[:down])
+            count = 0 if down else max(size for size in _CABLE_CLASSES if size <= cables[axis])
+            for number, switch in enumerate(_spread(of_axis, axis)[:count]):
+                chips = np.flatnonzero(torus.link_switches[:, axis] == switch)
+                links.add(torus.link(int(chips[(number + axis) * 7 % len(chips)]), axis))
+        representative = Network(self.slice, frozenset(typical), frozenset(links))
+        if len(switches) < 2:
+            return self._slowdown(representative)
+        actual = Network(self.slice, switches, frozenset(links))
+        if not routes_exist(actual):
+            return math.inf
+        slowdown = self._slowdown(representative)
+        return slowdown if math.isfinite(slowdown) else self._slowdown(actual)
+
+    def _slowdown(self, network: Network) -> float:
+        if network not in self._slowdowns:
+            if self.workload.knows_traffic:
+                self._slowdowns[network] = self.workload.slowdown(network)
+            else:
+                self._slowdowns[network] = _assumed(network) if routes_exist(network) else math.inf
+        return self._slowdowns[network]
+
+
+def _spread(switches: range, axis: int) -> list[int]:
+    """An axis's switches along the diagonals of a face, so that the first few cut no two adjacent rings."""
+    side = max(math.isqrt(len(switches)), 1)
+    return sorted(switches, key=lambda s: ((s - s // side - axis) % side, (s + axis) % side, s))
+
+
+def _assumed(network: Network) -> float:
+    torus = network.torus()
+    axes = {link.axis for link in network.failed_links}
+    axes |= {axis for axis in range(3) if network.failed_switches & set(torus.switches_of_axis(axis))}
+    return ASSUMED_PENALTY * len(axes)

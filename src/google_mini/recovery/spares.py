@@ -1,0 +1,106 @@
+"""Place slices and spares in pods, and choose the spares when the scenario does not."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from google_mini.failures.fleet import Fleet, Owner
+from google_mini.failures.processes import Process, RateProcess
+from google_mini.hardware import SystemSettings
+from google_mini.hardware.slices import MAX_CHIPS
+from google_mini.inputs.errors import InputError
+from google_mini.inputs.settings import ASSUMPTION, Notes
+from google_mini.units import display
+
+SUFFICIENT = 0.99
+_MOST_LEVELS = 400
+
+
+def place_fleet(system: SystemSettings, job: Fleet, processes: Sequence[Process], notes: Notes) -> Fleet:
+    """`job` with its pods and spares: as few pods as hold the slices beside their spares."""
+    _check_size(job)
+    unlimited = system.spares == "unlimited"
+    given = 0 if unlimited else system.spares
+    if not job.slice.cube and system.pods not in (None, 1):
+        raise InputError(
+            f"system.pods: {job.slice.name} is not made of cubes, so it has no pods; remove the key"
+        )
+    if system.pods and system.pods > job.slices:
+        raise InputError(f"system.pods: {system.pods} is more than the slices; give {job.slices} at most")
+
+    for pods in _pod_counts(system, job):
+        held = -(-job.slices // pods) * job.units_per_slice
+        wanted = given if isinstance(given, int) else spares_needed(job, held, processes)
+        room = pod_units(job) - held
+        if wanted <= room:
+            break
+    if room < (wanted if isinstance(given, int) else 0):
+        fix = f"use at most {display.counted(room, 'spare')}" if room >= 0 else "use more pods"
+        raise InputError(
+            f"system.spares: the job's {held:,} cubes and {display.counted(wanted, 'spare')} are more than "
+            f"the {pod_units(job)} cubes of a {job.slice.generation} pod; {fix}"
+        )
+    fleet = replace(job, pods=pods, spares=min(wanted, room), unlimited=unlimited)
+    _check_size(fleet)
+    if given is None:
+        source = f"{ASSUMPTION}: the fewest that suffice {SUFFICIENT:.0%} of the time"
+        if wanted > room:
+            source = f"all that the pod has room for; {wanted} would suffice {SUFFICIENT:.0%} of the time"
+        notes.default("system.spares", describe_spares(fleet), source)
+    return fleet
+
+
+def describe_spares(fleet: Fleet) -> str:
+    if fleet.unlimited:
+        return "unlimited spares"
+    return display.counted(fleet.spares, f"spare {fleet.unit}") + (" a pod" if fleet.pods > 1 else "")
+
+
+def pod_units(fleet: Fleet) -> int:
+    """How many units one pod can hold. Without cubes there is no such limit."""
+    return fleet.slice.hardware.pod_chips // fleet.chips_per_unit if fleet.slice.cube else 10**30
+
+
+def _pod_counts(system: SystemSettings, job: Fleet) -> list[int]:
+    """The numbers of pods worth trying, the fewest first."""
+    if system.pods or not job.slice.cube:
+        return [system.pods or 1]
+    most = min(job.slices, pod_units(job) // job.units_per_slice)
+    return sorted({-(-job.slices // together) for together in range(1, most + 1)})
+
+
+def _check_size(fleet: Fleet) -> None:
+    chips = fleet.job_chips + fleet.spare_chips
+    if chips > MAX_CHIPS:
+        raise InputError(
+            f"system: {chips:,} chips is past the limit of {MAX_CHIPS:,}; use fewer slices or spares"
+        )
+
+
+def spares_needed(fleet: Fleet, held: int, processes: Sequence[Process]) -> int:
+    """The fewest spares with which `held` units are healthy 99% of the time, and at most twice `held` + 8.
+
+    Units fail independently, but a log's good and bad periods are kept: each is weighted by its length.
+    """
+    up, weights = np.ones(1), np.ones(1)
+    for process in processes:
+        population = fleet.population(process.per)
+        swappable = process.takes_out in ("cube", "link") or (
+            process.takes_out == "slice" and fleet.units_per_slice == 1
+        )
+        by_step = isinstance(process, RateProcess) and process.by_step
+        if population.owner == Owner.UNIT and swappable and not by_step:
+            down, lasting = process.down_levels()
+            up = np.outer(up, (1 - down) ** population.each).ravel()
+            weights = np.outer(weights, lasting).ravel()
+            if len(up) > _MOST_LEVELS:
+                weights, edges = np.histogram(up, _MOST_LEVELS, weights=weights)
+                up = edges[:-1]
+    from scipy.special import bdtr
+
+    def suffice(spares: int) -> bool:
+        return bool(weights @ bdtr(spares, held + spares, 1 - up) >= SUFFICIENT)
+
+    return bisect_left(range(2 * held + 8), True, key=suffice)

@@ -1,0 +1,212 @@
+"""A simulation in words and tables. The terminal and the HTML page show the same ones."""
+
+import math
+from collections.abc import Callable
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from google_mini.config.run import Run
+from google_mini.metrics.result import SimResult, run_of
+from google_mini.metrics.statistics import Summary
+from google_mini.recovery.spares import describe_spares
+from google_mini.report.tables import defaults_table, heading, table
+from google_mini.units import display
+from google_mini.units.display import MISSING
+
+LEDGER_MEANINGS = {
+    "useful": "steps that were kept",
+    "slowdown": "slower steps around faults",
+    "checkpoint": "pausing for checkpoints",
+    "lost": "steps thrown away",
+    "detect": "detecting faults",
+    "waiting": "waiting for hardware",
+    "restart": "restarting",
+}
+_LEVERS = {
+    "slowdown": "It follows from the detours or the slices that are away.",
+    "checkpoint": "Quicker or rarer saves would cut it.",
+    "lost": "More frequent saves would cut it.",
+    "detect": "Quicker detection would cut it.",
+    "waiting": "Quicker repairs would cut it, and so might more spares or another policy.",
+    "restart": "A shorter downtime or restore would cut it.",
+}
+_BAR_WIDTH = 30
+
+
+def describe_run(run: Run) -> list[str]:
+    fleet, workload, schedule = run.fleet, run.workload, run.schedule
+    system = fleet.slice.name + (" twisted" if fleet.slice.twisted else "")
+    system = f"{fleet.slices:,} × {system}" if fleet.slices > 1 else system
+    system += f" in {fleet.pods:,} pods" if fleet.pods > 1 else ""
+    mfu = f" ({display.percent(workload.mfu)} MFU)" if workload.mfu else ""
+    every = display.counted(schedule.storage.every, "step")
+    every += f" ({display.duration(schedule.storage.every * workload.step_time_s)})"
+    every += f", and to memory every {schedule.memory.every:,}" if schedule.memory else ""
+    return [
+        f"{system}: {display.counted(fleet.job_chips, 'chip')} and {describe_spares(fleet)}",
+        f"{display.counted(run.steps, 'step')} of {display.duration(workload.step_time_s)}{mfu}, "
+        f"saved every {every}: {display.duration(run.fault_free_s)} without faults",
+    ]
+
+
+def _with_margin(value: float, margin: float | None, sign: str = "") -> tuple[str, str]:
+    """A value and its margin, with enough decimals to show the margin."""
+    decimals = len(display.number(value).partition(".")[2])
+    if margin:
+        decimals = max(min(-math.floor(math.log10(margin)), decimals + 1), decimals)
+    shown = f" ±{max(margin, 10.0**-decimals):,.{decimals}f}" if margin else ""
+    return f"{value:{sign}z,.{decimals}f}", shown
+
+
+def share_text(summary: Summary, sign: str = "") -> str:
+    """A share as a percentage; with `sign`, a difference in points."""
+    if summary.mean is None:
+        return MISSING
+    margin = 100 * (summary.margin or 0)
+    decimals = 1 if margin >= 0.1 or (not margin and not sign) else 2
+    text = f"{100 * summary.mean:{sign}z.{decimals}f}{' pt' if sign else '%'}"
+    return text + (f" ±{max(margin, 0.01):.{decimals}f}" if margin else "")
+
+
+def time_text(summary: Summary, sign: str = "") -> str:
+    if summary.mean is None:
+        return MISSING
+    length, name = display.time_unit(max(abs(summary.mean), summary.margin or 0))
+    value, margin = _with_margin(summary.mean / length, (summary.margin or 0) / length, sign)
+    return f"{value} {name}{margin}"
+
+
+def money_text(summary: Summary, sign: str = "") -> str:
+    if summary.mean is None:
+        return MISSING
+    scale, suffix = display.money_unit(max(abs(summary.mean), summary.margin or 0))
+    value, margin = _with_margin(abs(summary.mean) / scale, (summary.margin or 0) / scale)
+    return f"{'-' if summary.mean < 0 else sign}${value}{suffix}{margin}"
+
+
+def range_text(summary: Summary) -> str:
+    """From the 10th to the 90th percentile of a time."""
+    if summary.p10 is None:
+        return MISSING
+    if summary.p90 is None:
+        return f"from {display.duration(summary.p10)}"
+    length, name = display.time_unit(summary.p90)
+    return f"{display.number(summary.p10 / length)}–{display.number(summary.p90 / length)} {name}"
+
+
+def finished_text(share: float) -> str:
+    # Rounding must not hide a single unfinished replica, or a single finished one.
+    return display.percent(share, 0) if share in (0, 1) else display.percent(min(max(share, 0.001), 0.999))
+
+
+def policy_table(result: SimResult) -> tuple[list[str], list[list[str]]]:
+    def cell(metric: str, write: Callable[[Summary], str]) -> Callable[[str], str]:
+        return lambda policy: write(result.summary(policy, metric))
+
+    columns = {
+        "Policy": str,
+        "Goodput": cell("goodput", share_text),
+        "Eff. MFU": cell("effective_mfu", lambda summary: display.percent(summary.mean)),
+        "Finish": cell("wall_s", time_text),
+        "P10–P90": cell("wall_s", range_text),
+        "Cost": cell("cost_usd", money_text),
+        "Stops": cell("interruptions", lambda summary: display.number(summary.mean or 0)),
+        "Finished": lambda policy: finished_text(result.finished(policy)),
+    }
+    if not run_of(result).workload.mfu:
+        del columns["Eff. MFU"]
+    if all(result.finished(policy) == 1 for policy in result.policies):
+        del columns["Finished"]
+    return list(columns), [[write(policy) for write in columns.values()] for policy in result.policies]
+
+
+def best_policy(result: SimResult) -> str:
+    """The one that finishes most often, then soonest; of equals, the simplest."""
+
+    def rank(policy: str) -> tuple[float, float]:
+        wall = result.summary(policy, "wall_s").mean
+        return -result.finished(policy), -(
+            result.summary(policy, "goodput").mean or 0
+        ) if wall is None else wall
+
+    return min(result.policies, key=rank)
+
+
+def difference_table(result: SimResult) -> tuple[list[str], list[list[str]]]:
+    best = best_policy(result)
+    writers = {"goodput": share_text, "wall_s": time_text, "cost_usd": money_text}
+    rows = [
+        [
+            f"{best} − {other}",
+            *(write(result.difference(best, other, metric), "+") for metric, write in writers.items()),
+        ]
+        for other in result.policies
+        if other != best
+    ]
+    return ["Policies", "Goodput", "Finish", "Cost"], rows
+
+
+def verdict(result: SimResult) -> list[str]:
+    """Which policy to use, and what costs it most."""
+    best = best_policy(result)
+    wall, cost = result.summary(best, "wall_s"), result.summary(best, "cost_usd").mean
+    if wall.mean is None:
+        answer = f"Under {best}, {finished_text(result.finished(best))} of runs finish"
+        answer += ", and no policy does better." if len(result.policies) > 1 else "."
+    else:
+        answer = f"Under {best} the run takes {display.duration(wall.mean)}"
+        answer += f" and costs {display.money(cost)}" if cost is not None else ""
+        answer += f"; 9 runs in 10 finish within {display.duration(wall.p90)}." if wall.margin else "."
+    ties = [
+        other
+        for other in result.policies
+        if other != best
+        and (gap := result.difference(best, other, "wall_s")).mean is not None
+        and not gap.differs_from_zero
+    ]
+    if ties:
+        answer += f" These runs cannot tell it from {' or '.join(ties)}."
+    ledger = result.ledger(best)
+    line = max(_LEVERS, key=lambda name: ledger[name])
+    if not ledger[line]:
+        return [answer, "No time is lost."]
+    amount = f"{display.duration(ledger[line])}, {display.percent(ledger[line] / sum(ledger.values()))}"
+    return [answer, f"What costs it most is {LEDGER_MEANINGS[line]}: {amount} of the time. {_LEVERS[line]}"]
+
+
+def _bar(share: float) -> str:
+    whole, eighths = divmod(max(round(share * _BAR_WIDTH * 8), 1), 8)
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths]
+
+
+def _ledger_bars(result: SimResult) -> Table:
+    bars = Table.grid(padding=(0, 2))
+    for justify in ("left", "left", "right", "right", "left"):
+        bars.add_column(justify=justify, no_wrap=True)
+    for policy in result.policies:
+        ledger = result.ledger(policy)
+        lines = [(line, seconds) for line, seconds in ledger.items() if seconds > 0]
+        for index, (line, seconds) in enumerate(lines):
+            share = seconds / sum(ledger.values())
+            bar = Text(_bar(share), style="green" if line == "useful" else "yellow")
+            bars.add_row(
+                "" if index else policy, line, display.duration(seconds), display.percent(share), bar
+            )
+    return bars
+
+
+def render(result: SimResult) -> RenderableType:
+    run = run_of(result)
+    sample = f"{display.counted(result.replicas, 'replica')}, seed {run.config.seed}"
+    sample += "; ± is the mean's 95% interval" if run.is_random else "; nothing is random"
+    parts: list[RenderableType] = [Text(run.config.name or "scenario", style="bold")]
+    parts += [*map(Text, [*describe_run(run), sample, ""]), table(*policy_table(result))]
+    if len(result.policies) > 1:
+        parts += [heading("Differences on the same faults"), table(*difference_table(result))]
+    parts += [heading("Where the time went"), _ledger_bars(result), Text("")]
+    parts += [*map(Text, verdict(result)), defaults_table(run.notes.defaults)]
+    if run.notes.remarks:
+        parts += map(Text, ["", *run.notes.remarks])
+    return Group(*parts)

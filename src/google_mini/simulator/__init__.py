@@ -1,0 +1,1 @@
+"""Simulate a scenario."""

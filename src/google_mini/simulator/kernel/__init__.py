@@ -1,0 +1,1 @@
+"""The engine. Every function is plain Python that Numba can also compile, and none allocates."""

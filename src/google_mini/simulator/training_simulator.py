@@ -1,0 +1,91 @@
+"""The public way to run a scenario."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from google_mini.config import JobConfig
+from google_mini.config.run import Run, resolve
+from google_mini.inputs.errors import InputError, quote
+from google_mini.metrics.result import SimResult
+from google_mini.metrics.timeline import Timeline
+from google_mini.simulator.engine import Engine, fault_history
+from google_mini.simulator.threads import Progress, run_on_threads
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_REPLICAS = 1000
+MAX_REPLICAS = 1_000_000
+MAX_EVENTS = 200_000
+
+
+def count_replicas(run: Run, replicas: int | None, default: int = DEFAULT_REPLICAS) -> int:
+    if replicas is None:
+        return default if run.is_random else 1
+    if not isinstance(replicas, int | np.integer) or not 1 <= replicas <= MAX_REPLICAS:
+        raise InputError(
+            f"replicas: {quote(replicas)} is out of range; give 1 up to the limit of {MAX_REPLICAS:,}"
+        )
+    return int(replicas)
+
+
+def seeded(config: JobConfig, seed: int | None) -> JobConfig:
+    return config if seed is None else config.with_overrides({"seed": int(seed)})
+
+
+def trace_replica(run: Run, replica: int = 0) -> Timeline:
+    """What one replica did under each policy."""
+    events, outcomes = {}, {}
+    for policy in run.policies:
+        engine = Engine(run, policy, events=MAX_EVENTS)
+        outcomes[policy] = engine.outcomes(replica, 1)[0]
+        events[policy] = engine.events()
+    return Timeline(run, replica, events, outcomes)
+
+
+class TrainingSimulator:
+    """Runs a scenario many times, giving every policy the same faults."""
+
+    def __init__(self, config: JobConfig) -> None:
+        self.config = config
+
+    def run(
+        self,
+        replicas: int | None = None,
+        seed: int | None = None,
+        *,
+        policies: str | Iterable[str] | None = None,
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> SimResult:
+        """Simulate `replicas` runs: by default 1,000, or one if nothing is random.
+
+        `policies` defaults to all that suit the job, and `workers` to a thread for each core.
+        `progress` is called now and then with the runs done and their total.
+        """
+        run = resolve(seeded(self.config, seed), policies)
+        return SimResult(run, run_on_threads(run, range(count_replicas(run, replicas)), workers, progress))
+
+    def faults(
+        self, *, replica: int = 0, seed: int | None = None, until_s: float | None = None
+    ) -> "pd.DataFrame":
+        """One replica's faults, those of spares too, in the columns of a fault log plus `source`.
+
+        `until_s` defaults to the length of a run without faults. Faults already open at first start at 0.
+        """
+        import pandas as pd
+
+        run = resolve(seeded(self.config, seed))
+        faults = fault_history(run, replica, run.fault_free_s if until_s is None else until_s)
+        processes = [run.processes[source] for source in faults["source"]]
+        return pd.DataFrame(
+            {
+                "start": np.maximum(faults["start"], 0.0),
+                "end": faults["end"],
+                "component": [process.per for process in processes],
+                "id": faults["component"].astype(np.int64),
+                "source": [process.name for process in processes],
+            }
+        )
