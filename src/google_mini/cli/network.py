@@ -44,7 +44,7 @@ def _system_key(key: str) -> str:
 def _parse_link(text: str, shape: Slice) -> Link:
     with explained(f"--fail-link {quote(text)}"):
         torus = Network(shape).torus()
-        match = _LINK.fullmatch(re.sub(r"[\s()\[\]]", "", text).lower())
+        match = _LINK.fullmatch(re.sub(r"\s*,\s*", ",", text.strip("()[] ")).lower())
         if not match or (match[3] is None and shape.dims[2] > 1):
             last = ",".join(str(length - 1) for length in shape.dims)
             raise InputError(

@@ -10,12 +10,22 @@ from google_mini.routing.scheme import ORDERED_RUNS, Scheme, healthy_scheme, sch
 from google_mini.topology import Network, Torus3D
 from google_mini.units.display import counted
 
-MAX_FAULTY_CHIPS = 16_384
+MAX_ROUTED_CHIPS = 16_384
 _SOURCES_AT_ONCE = 1024
 
 
 class NoRoutesError(InputError):
     """The faults leave some pair of chips without a path."""
+
+
+def routable_torus(network: Network) -> Torus3D:
+    torus = network.torus()
+    if torus.chips > MAX_ROUTED_CHIPS:
+        raise InputError(
+            f"{network.slice.name} has {torus.chips:,} chips, but the limit for routing is "
+            f"{MAX_ROUTED_CHIPS:,}; use a smaller slice"
+        )
+    return torus
 
 
 def routes_exist(network: Network) -> bool:
@@ -33,12 +43,7 @@ def scheme_of(network: Network) -> Scheme:
 
 @lru_cache(maxsize=65_536)
 def _working_scheme(network: Network) -> Scheme | None:
-    torus = network.torus()
-    if torus.chips > MAX_FAULTY_CHIPS:
-        raise InputError(
-            f"{network.slice.name} has {torus.chips:,} chips; the limit for routing around faults is "
-            f"{MAX_FAULTY_CHIPS:,}"
-        )
+    torus = routable_torus(network)
     live = torus.live_ports()
     switch_axes = {axis for axis in range(3) if network.failed_switches & {*torus.switches_of_axis(axis)}}
     schemes = schemes_around(torus.dims, switch_axes, {link.axis for link in network.failed_links})

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from google_mini.routing.scheme import Scheme
+from google_mini.topology import Torus3D
 
 Indices = NDArray[np.int64]
 Runs = NDArray[np.int32]
@@ -47,8 +48,5 @@ def count_flows(ports: Indices, scheme: Scheme, sources: Indices, runs: Runs) ->
     return flows.reshape(ports.shape)
 
 
-def destinations(ports: Indices, scheme: Scheme, sources: Indices, runs: Runs) -> Indices:
-    ends = sources.copy()
-    for hops in follow(ports, scheme, sources, runs):
-        ends[hops.paths] = ports.ravel()[hops.links]
-    return ends
+def destinations(torus: Torus3D, scheme: Scheme, sources: Indices, runs: Runs) -> Indices:
+    return torus.moved(sources, runs @ np.eye(3, dtype=np.int64)[list(scheme.axes)])

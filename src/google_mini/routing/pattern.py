@@ -1,4 +1,4 @@
-"""Paths from one chip of each class of equivalent chips, on a network that is healthy or has lost switches."""
+"""Paths from one of each class of equivalent chips, on a network that is healthy or has lost switches."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from google_mini.inputs.errors import InputError
-from google_mini.routing.hops import Indices, Runs, count_flows, follow
+from google_mini.routing.hops import Indices, Runs, count_flows, destinations, follow
 from google_mini.routing.scheme import ORDERED_RUNS, RUNS, Scheme
 from google_mini.routing.symmetry import Group, find_orbits, group_size, partners, standard_position
 from google_mini.topology import Torus3D
 
 MAX_DISTINCT_PATHS = 2**22
+# One step aside and back is enough when every path can make way.
+_SLACK = 2
 
 
 @dataclass(frozen=True)
@@ -59,26 +61,29 @@ def _solve(
             f"{MAX_DISTINCT_PATHS:,}; use a smaller slice or fewer axes"
         )
     sources = np.repeat(np.arange(classes), members)
-    starts = torus.coords[orbits.chips[sources]]
-    offsets = partners(torus, group, orbits.chips).reshape(-1, 3) - starts
-    runs = np.zeros((len(sources), RUNS), np.int32)
-    runs[:, ORDERED_RUNS] = _shorter_way_round(torus, starts, offsets)[:, scheme.order]
-
-    ports, folded_cut = orbits.fold(torus.ports), cut[orbits.chips]
-    # On a twisted torus those runs are not the way at all, so the search starts from nothing.
-    placed = np.full(len(sources), not twisted)
-    if folded_cut.any():
+    chips, ports, folded_cut = orbits.chips[sources], orbits.fold(torus.ports), cut[orbits.chips]
+    if cut.any():
+        healthy = find_pattern(torus, scheme, group, np.zeros_like(cut))
+        runs = healthy.runs[healthy.orbit[orbits.chips]].reshape(-1, RUNS)
+        offsets = torus.coords[destinations(torus, scheme, chips, runs)] - torus.coords[chips]
+        placed = np.ones(len(sources), np.bool_)
         for hops in follow(ports, scheme, sources, runs):
             placed[hops.paths[folded_cut.ravel()[hops.links]]] = False
+    else:
+        offsets = partners(torus, group, orbits.chips).reshape(-1, 3) - torus.coords[chips]
+        runs = np.zeros((len(sources), RUNS), np.int32)
+        # A twist ties the axes together, so that ties need a search.
+        placed = np.full(len(sources), not twisted)
+        if not twisted:
+            runs[:, ORDERED_RUNS] = _shorter_way_round(torus, torus.coords[chips], offsets)[:, scheme.order]
+
     flows = count_flows(ports, scheme, sources[placed], runs[placed])
     if not placed.all():
         from google_mini.routing.search import Flows, unload_busiest_link
 
-        cut_axes = {int(port) // 2 for port in np.flatnonzero(cut.any(axis=0))}
-        live = np.where(folded_cut, -1, ports)
-        runs, flows = unload_busiest_link(
-            torus, scheme, live, cut_axes, Flows(sources, offsets, runs, placed), flows
-        )
+        everyone = Flows(sources, offsets, runs, placed)
+        slack = _SLACK if cut.any() else 0
+        runs, flows = unload_busiest_link(torus, scheme, ports, folded_cut, everyone, flows, slack=slack)
     return Pattern(orbits.of_chip, runs.reshape(classes, members, RUNS), ports, flows)
 
 

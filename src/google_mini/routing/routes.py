@@ -1,15 +1,16 @@
 """The routes of a slice: look one up, check them all, or export them."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from google_mini.inputs.errors import InputError
 from google_mini.inputs.files import replacing
-from google_mini.routing.channels import DependencyGraph, follow_on_channels
+from google_mini.routing.channels import MAX_CHANNELS, DependencyGraph, follow_on_channels
+from google_mini.routing.hops import Indices
 from google_mini.routing.symmetry import checked_group
 from google_mini.routing.table import build_table
 from google_mini.topology import AXES, Coord, Network
@@ -17,6 +18,14 @@ from google_mini.topology.torus import Chip
 
 MAX_EXPORTED_CHIPS = 2048
 _PATHS_AT_ONCE = 2**15
+
+Progress = Callable[[int, int], None]
+"""Told how many sources are done, and of how many."""
+
+
+class DeadlockCheck(NamedTuple):
+    virtual_channels: int
+    deadlock_free: bool
 
 
 class Route(NamedTuple):
@@ -33,18 +42,22 @@ class Routes:
         self.network = network
         self._table = build_table(network, checked_group(network.slice.dims, None))
         self._torus = self._table.torus
+        self._coords = [(x, y, z) for x, y, z in self._torus.coords.tolist()]
+        self._checked: DeadlockCheck | None = None
 
     def __len__(self) -> int:
         return self._torus.chips * (self._torus.chips - 1)
 
     def __iter__(self) -> Iterator[Route]:
         for sources in self._batches():
-            yield from (self._route(*traced) for traced in self._trace(sources) if traced[1])
+            yield from (route for route in self._routes(*self._trace(sources)) if route.channels)
 
     def between(self, source: Chip, destination: Chip) -> Route:
         """The route between two chips, each given by its coordinates or its index."""
         start = self._torus.index(source)
-        return self._route(*self._trace(range(start, start + 1))[self._torus.index(destination)])
+        chips, channels = self._trace(range(start, start + 1))
+        row = [self._torus.index(destination)]
+        return next(self._routes(chips[row], channels[row]))
 
     @property
     def axis_order(self) -> str:
@@ -71,12 +84,21 @@ class Routes:
 
     @property
     def virtual_channels(self) -> int:
-        return self._dependencies.virtual_channels
+        return self.check().virtual_channels
 
-    @cached_property
+    @property
     def deadlock_free(self) -> bool:
-        """Whether the channel dependency graph, built from every hop of every route, has no cycle."""
-        return self._dependencies.is_acyclic()
+        return self.check().deadlock_free
+
+    def check(self, progress: Progress | None = None) -> DeadlockCheck:
+        """Look for a cycle in the channel dependency graph, built once from every hop of every route."""
+        if self._checked is None:
+            graph = DependencyGraph(self._torus.ports)
+            for batch in self._batches(progress):
+                sources, runs = self._table.paths_from(batch)
+                graph.add(len(sources), follow_on_channels(self._torus, self._table.scheme, sources, runs))
+            self._checked = DeadlockCheck(graph.virtual_channels, graph.is_acyclic())
+        return self._checked
 
     def to_dict(self) -> dict[str, Any]:
         link = self.busiest_link
@@ -93,55 +115,53 @@ class Routes:
             "deadlock_free": self.deadlock_free,
         }
 
-    def write(self, path: str | Path, progress: Callable[[int, int], None] | None = None) -> None:
-        """Write JSON Lines, a route to a line. `progress` is told the sources done and their total."""
+    def write(self, path: str | Path, progress: Progress | None = None) -> None:
+        """Write JSON Lines, a route to a line."""
         check_exportable(self.network)
-        names = [f"[{x},{y},{z}]" for x, y, z in self._torus.coords.tolist()]
+        chip_texts = [f"[{x},{y},{z}]" for x, y, z in self._coords]
+        channel_texts = [str(channel) for channel in range(MAX_CHANNELS)]
         with replacing(Path(path)) as file:
-            for sources in self._batches():
-                file.writelines(
-                    f'{{"path":[{",".join([names[chip] for chip in chips])}],'
-                    f'"channels":{str(channels).replace(" ", "")}}}\n'
-                    for chips, channels in self._trace(sources)
-                    if channels
-                )
-                if progress:
-                    progress(sources.stop, self._torus.chips)
+            for sources in self._batches(progress):
+                chips, channels = self._trace(sources)
+                moves = chips[:, 1] >= 0
+                paths = _as_lists('{"path":[', chip_texts, chips[moves])
+                lanes = _as_lists('],"channels":[', channel_texts, channels[moves])
+                ends = np.tile(np.frombuffer(b"]}\n", np.uint8), (len(paths), 1))
+                padded = np.hstack((paths, lanes, ends))
+                file.write(padded[padded != 0].tobytes().decode())
 
-    @cached_property
-    def _dependencies(self) -> DependencyGraph:
-        graph = DependencyGraph(self._torus.ports)
-        for batch in self._batches():
-            sources, runs = self._table.paths_from(batch)
-            graph.add(len(sources), follow_on_channels(self._torus, self._table.scheme, sources, runs))
-        return graph
-
-    def _batches(self) -> list[range]:
+    def _batches(self, progress: Progress | None = None) -> Iterator[range]:
         chips = range(self._torus.chips)
         size = max(_PATHS_AT_ONCE // len(chips), 1)
-        return [chips[first : first + size] for first in chips[::size]]
+        for first in chips[::size]:
+            yield chips[first : first + size]
+            if progress:
+                progress(min(first + size, len(chips)), len(chips))
 
-    def _trace(self, batch: range) -> list[tuple[list[int], list[int]]]:
-        """The chips and the channels of each path from these sources, by source and then destination."""
+    def _trace(self, batch: range) -> tuple[Indices, Indices]:
+        """The chips and the channels of each path, padded with −1, by source and then by destination."""
         sources, runs = self._table.paths_from(batch)
-        longest = np.abs(runs).sum(axis=1).max()
-        chips = np.repeat(sources[:, None], longest + 1, axis=1)
-        channels = np.zeros((len(sources), longest), np.int64)
+        channels = np.full((len(sources), np.abs(runs).sum(axis=1).max(initial=1)), -1)
+        chips = np.column_stack((sources, channels))
         lengths = np.zeros(len(sources), np.int64)
         for hops, channel in follow_on_channels(self._torus, self._table.scheme, sources, runs):
-            channels[hops.paths, lengths[hops.paths]] = channel
-            lengths[hops.paths] += 1
-            chips[hops.paths, lengths[hops.paths]] = self._torus.ports.ravel()[hops.links]
+            done = lengths[hops.paths]
+            channels[hops.paths, done] = channel
+            chips[hops.paths, done + 1] = self._torus.ports.ravel()[hops.links]
+            lengths[hops.paths] = done + 1
         order = np.lexsort((chips[np.arange(len(sources)), lengths], sources))
-        rows = zip(chips[order].tolist(), channels[order].tolist(), lengths[order].tolist(), strict=True)
-        return [(passed[: length + 1], used[:length]) for passed, used, length in rows]
+        return chips[order], channels[order]
 
-    def _route(self, chips: list[int], channels: list[int]) -> Route:
-        return Route([self._coords[chip] for chip in chips], channels)
+    def _routes(self, chips: Indices, channels: Indices) -> Iterator[Route]:
+        for passed, used, hops in zip(chips, channels, (channels >= 0).sum(axis=1).tolist(), strict=True):
+            yield Route([self._coords[chip] for chip in passed[: hops + 1].tolist()], used[:hops].tolist())
 
-    @cached_property
-    def _coords(self) -> list[Coord]:
-        return [(x, y, z) for x, y, z in self._torus.coords.tolist()]
+
+def _as_lists(opening: str, texts: list[str], rows: Indices) -> NDArray[np.uint8]:
+    """Each row's texts with commas between, as bytes padded with zeros: far quicker than joining strings."""
+    first = np.array([opening + text for text in texts], np.bytes_)[rows[:, :1]]
+    rest = np.array([*(f",{text}" for text in texts), ""], np.bytes_)[rows[:, 1:]]
+    return np.hstack((first.view(np.uint8), rest.view(np.uint8)))
 
 
 def find_routes(network: Network) -> Routes:
@@ -151,9 +171,9 @@ def find_routes(network: Network) -> Routes:
 
 def check_exportable(network: Network) -> None:
     chips = network.slice.chips
-    if chips > MAX_EXPORTED_CHIPS:
+    if chips > MAX_EXPORTED_CHIPS and not network.slice.is_fat_tree:
         raise InputError(
-            f"{network.slice.name} has {chips * (chips - 1):,} routes, and the limit for an export is a slice "
-            f"of {MAX_EXPORTED_CHIPS:,} chips; leave out --out for the summary, or read them from Python with "
-            "google_mini.routing.find_routes"
+            f"{network.slice.name} has {chips:,} chips and {chips * (chips - 1):,} routes, but the limit for "
+            f"an export is {MAX_EXPORTED_CHIPS:,} chips; leave out --out for the summary, or read the routes "
+            "in Python with google_mini.routing.find_routes"
         )

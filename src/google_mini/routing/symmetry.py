@@ -55,7 +55,7 @@ def partners(torus: Torus3D, group: Group, chips: Indices) -> Indices:
 def find_orbits(torus: Torus3D, group: Group, cut: NDArray[np.bool_]) -> Orbits:
     """The classes under the shortest translation along each axis that keeps the groups and the cut ports."""
     moves = []
-    for axis in np.flatnonzero(torus.wraparound):
+    for axis in np.flatnonzero(torus.wraparound).tolist():
         ring = torus.ring_lengths[axis]
         # Even and odd chips stay apart, so that they can break ties in opposite directions.
         stride = 1 if ring % 2 else 2

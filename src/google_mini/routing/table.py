@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from google_mini.routing.existence import scheme_of
+from google_mini.routing.existence import routable_torus, scheme_of
 from google_mini.routing.hops import Indices, Runs, count_flows, destinations, follow
 from google_mini.routing.pattern import Pattern, find_pattern
 from google_mini.routing.scheme import RUNS, Scheme
 from google_mini.routing.symmetry import Group
 from google_mini.topology import Network, Torus3D
+
+# No other path makes way for a detour, so it may step aside and back on both of the other axes.
+_SLACK = 4
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class RoutingTable:
 
 
 def build_table(network: Network, group: Group) -> RoutingTable:
-    torus, scheme = network.torus(), scheme_of(network)
+    torus, scheme = routable_torus(network), scheme_of(network)
     live = torus.live_ports()
     past_switches = Network(network.slice, network.failed_switches).torus().live_ports()
     pattern = find_pattern(torus, scheme, group, past_switches != torus.ports)
@@ -51,10 +54,10 @@ def build_table(network: Network, group: Group) -> RoutingTable:
         from google_mini.routing.search import Flows, unload_busiest_link
 
         flows -= count_flows(torus.ports, scheme, sources, runs)
-        offsets = torus.coords[destinations(torus.ports, scheme, sources, runs)] - torus.coords[sources]
+        offsets = torus.coords[destinations(torus, scheme, sources, runs)] - torus.coords[sources]
         broken = Flows(sources, offsets, runs, np.zeros(len(sources), np.bool_))
-        cut_axes = {int(port) // 2 for port in np.flatnonzero((live != torus.ports).any(axis=0))}
-        runs, flows = unload_busiest_link(torus, scheme, live, cut_axes, broken, flows)
+        cut = live != torus.ports
+        runs, flows = unload_busiest_link(torus, scheme, torus.ports, cut, broken, flows, slack=_SLACK)
     return RoutingTable(torus, scheme, pattern, detoured, runs, flows)
 
 

@@ -21,7 +21,10 @@ class Network:
         """A new torus with these faults; an error if one of them names nothing real."""
         shape = self.slice
         if shape.is_fat_tree:
-            raise InputError(f"{shape.name} is a fat-tree; it has no torus links and no optical switches")
+            raise InputError(
+                f"{shape.name} is a fat-tree, with no torus links or optical switches to route over or to "
+                "fail; name a torus, such as v4-4x4x8"
+            )
         torus = Torus3D(shape.dims, wraparound=shape.wraparound, twisted=shape.twisted, cube=shape.cube)
         for switch in sorted(self.failed_switches):
             torus.fail_switch(switch)

@@ -66,13 +66,17 @@ class Torus3D:
             if not 0 <= chip < self.chips:
                 raise InputError(f"no chip {chip}; indices run from 0 to {self.chips - 1}")
             chip = [int(c) for c in np.unravel_index(chip, self.dims)]
-        if len(chip) != 3 or not all(0 <= c < d for c, d in zip(chip, self.dims, strict=True)):
+        if len(chip) != 3 or not all(c in range(d) for c, d in zip(chip, self.dims, strict=True)):
             last = ",".join(str(d - 1) for d in self.dims)
             raise InputError(f"no chip at {','.join(map(str, chip))}; coordinates run from 0,0,0 to {last}")
         return int(chip[0]), int(chip[1]), int(chip[2])
 
     def neighbour(self, chip: Chip, axis: int, direction: int = 1) -> Coord | None:
         """The next chip along `axis` in `direction` (1 or −1), or None past the end of a line."""
+        if axis not in range(3):
+            raise InputError(f"no axis {axis!r}; use 0, 1 or 2 for x, y or z")
+        if direction not in (1, -1):
+            raise InputError(f"no direction {direction!r}; use 1 or -1")
         index = int(self.ports[self.index(chip), 2 * axis + (direction < 0)])
         return self.coord(index) if index >= 0 else None
 
@@ -155,14 +159,23 @@ class Torus3D:
 
     def link(self, chip: Chip, axis: int) -> Link:
         """The link from `chip` in the + direction of `axis`; an error if there is none."""
-        if axis not in range(3):
-            raise InputError(f"no axis {axis!r}; use 0, 1 or 2 for x, y or z")
         if self.neighbour(chip, axis) is None:
             name, length = AXES[axis], self.dims[axis]
             valid = f"{name} does not wrap, so its links start at {name} = 0 to {length - 2}"
             valid = valid if length > 1 else f"this shape has no {name} axis"
             raise InputError(f"no link leaves {','.join(map(str, self.coord(chip)))} along +{name}; {valid}")
         return Link(self.coord(chip), axis)
+
+    def links(self) -> list[Link]:
+        """Every link, whatever its health."""
+        chips, axes = np.nonzero(self.ports[:, ::2] >= 0)
+        rows = zip(self.coords[chips].tolist(), axes.tolist(), strict=True)
+        return [Link((x, y, z), axis) for (x, y, z), axis in rows]
+
+    def switch_of(self, chip: Chip, axis: int) -> int | None:
+        """The optical switch that carries this link, or None if it is copper."""
+        switch = int(self.link_switches[self.index(self.link(chip, axis).chip), axis])
+        return switch if switch >= 0 else None
 
     def fail_chip(self, chip: Chip) -> None:
         self.failed_chips.add(self.coord(chip))
@@ -178,9 +191,15 @@ class Torus3D:
 
     def fail_switch(self, switch: int) -> None:
         if not self.switches:
-            raise InputError("this slice passes no optical switch; only slices of whole cubes do")
-        if not 0 <= switch < self.switches:
-            raise InputError(f"no optical switch {switch}; they are numbered 0 to {self.switches - 1}")
+            raise InputError(
+                "this slice passes no optical switch; only slices of whole cubes, such as 4x4x4, do"
+            )
+        if switch not in range(self.switches):
+            spans = zip(AXES, map(self.switches_of_axis, range(3)), strict=True)
+            by_axis = ", ".join(f"{span[0]}–{span[-1]} on {name}" for name, span in spans)
+            raise InputError(
+                f"no optical switch {switch}; they are numbered 0 to {self.switches - 1} ({by_axis})"
+            )
         self.failed_switches.add(switch)
 
     def repair_switch(self, switch: int) -> None:
@@ -191,7 +210,12 @@ class Torus3D:
 
     def is_link_healthy(self, chip: Chip, axis: int) -> bool:
         """Whether the link, its switch and the chips at both ends all work."""
-        return bool(self.live_ports()[self.index(self.link(chip, axis).chip), 2 * axis] >= 0)
+        link = self.link(chip, axis)
+        return (
+            link not in self.failed_links
+            and self.switch_of(*link) not in self.failed_switches
+            and self.failed_chips.isdisjoint((link.chip, self.neighbour(*link)))
+        )
 
     def live_ports(self) -> NDArray[np.int64]:
         """As `ports`, with −1 also where a fault has cut the link."""

@@ -1,6 +1,6 @@
 """Choose paths that unload the busiest link. Importing this loads Numba."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -10,47 +10,55 @@ from numpy.typing import NDArray
 from google_mini.compiling import compile_kernel
 from google_mini.routing.hops import Indices, Runs
 from google_mini.routing.scheme import Scheme
-from google_mini.routing.search.kernel import Choices, Flows, sweep
+from google_mini.routing.search.kernel import GOLDEN_RATIO, Choices, Flows, sweep
 from google_mini.topology import Torus3D
 
 __all__ = ["Flows", "unload_busiest_link"]
 
 # A link's price grows e-fold for each 1/sharpness of the busiest link's load. Blunt prices spread the
 # traffic quickly, and sharp ones then work on the peak.
-_SHARPNESS = (12.0, 200.0)
+_SHARPNESS = np.minimum(25.0 * 2 ** np.arange(40), 400.0)
 _PRICE_OF_A_HOP = 0.01
-_SWEEPS = (5, 24)
-_TURNS_IN_ALL = 400_000
-_SLACK = 4
-_GOLDEN_RATIO = 0.6180339887498949
+_FRUITLESS_TURNS = 30_000
 
 
 def unload_busiest_link(
-    torus: Torus3D, scheme: Scheme, ports: Indices, cut_axes: Set[int], flows: Flows, loads: Indices
+    torus: Torus3D,
+    scheme: Scheme,
+    ports: Indices,
+    cut: NDArray[np.bool_],
+    flows: Flows,
+    loads: Indices,
+    *,
+    slack: int,
 ) -> tuple[Runs, Indices]:
     """Live paths for `flows`, and the loads with them. `loads` has the placed flows and any that stay put.
 
-    `ports` may be a folded network. With no `cut_axes`, only ties between shortest paths are decided.
+    `ports` and `cut` describe the torus or its folded form. Paths are at most `slack` hops longer
+    than the healthy shortest, unless none of those is live.
     """
+    cut_axes = {int(port) // 2 for port in np.flatnonzero(cut.any(axis=0))}
     choices = Choices(
-        ports,
+        np.where(cut, -1, ports),
         np.array(scheme.axes),
         torus.laps,
         np.array(torus.ring_lengths),
         scheme.wild_hops(cut_axes),
         scheme.wild_hops(),
-        _SLACK if cut_axes else 0,
+        slack,
     )
-    # A scattered order that needs no random numbers, so routes never vary.
-    turns = np.argsort(np.arange(len(flows.runs)) * _GOLDEN_RATIO % 1, kind="stable")
-    sweeps = int(np.clip(_TURNS_IN_ALL // len(turns), *_SWEEPS))
-    best: tuple[Runs, Indices] | None = None
-    for sharpness in np.geomspace(*_SHARPNESS, sweeps):
-        _compiled_sweep()(flows, turns, choices, loads.reshape(-1), _prices(int(loads.max()), sharpness))
-        if best is None or (loads.max(), loads.sum()) < (best[1].max(), best[1].sum()):
-            best = flows.runs.copy(), loads.copy()
-    assert best is not None and flows.placed.all(), "the scheme was known to join every pair"
-    return best
+    turns = np.argsort(np.arange(len(flows.runs)) * GOLDEN_RATIO % 1, kind="stable")
+    best_runs, best_loads, fruitless_turns = flows.runs, loads, 0
+    for number, sharpness in enumerate(_SHARPNESS):
+        prices = _prices(int(loads.max()), sharpness)
+        _compiled_sweep()(flows, turns, choices, loads.reshape(-1), prices, number)
+        assert flows.placed.all(), "the scheme was known to join every pair"
+        fruitless_turns += len(turns)
+        if number == 0 or loads.max() < best_loads.max():
+            best_runs, best_loads, fruitless_turns = flows.runs.copy(), loads.copy(), 0
+        if fruitless_turns > _FRUITLESS_TURNS:
+            break
+    return best_runs, best_loads
 
 
 def _prices(busiest: int, sharpness: float) -> NDArray[np.float64]:

@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from google_mini.cli import options
+from google_mini.cli.output import print_json, progress_bar, show
+
+Out = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE.jsonl", help="Write every route, one to a line. Up to 2,048 chips."),
+]
+
+
+def run(
+    slice_name: options.SliceName,
+    out: Out = None,
+    twisted: options.Twisted = False,
+    fail_ocs: options.FailOcs = None,
+    fail_link: options.FailLink = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find a path for every pair of chips, around any faults, and check for deadlock."""
+    from google_mini.cli.network import parse_network
+    from google_mini.inputs.files import check_writable
+    from google_mini.report.routes import routes_report
+    from google_mini.routing import find_routes
+    from google_mini.routing.routes import check_exportable
+
+    _, network = parse_network(
+        slice_name, twisted=twisted, fail_ocs=fail_ocs, fail_link=fail_link, assignments=assignments
+    )
+    if out:
+        check_exportable(network)
+        check_writable(out)
+    routes = find_routes(network)
+    with progress_bar("Checking for deadlock") as progress:
+        routes.check(progress)
+    if out:
+        with progress_bar("Writing routes") as progress:
+            routes.write(out, progress)
+    if as_json:
+        print_json(routes.to_dict())
+    else:
+        show(routes_report(routes, out))

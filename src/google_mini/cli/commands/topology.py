@@ -1,0 +1,21 @@
+from google_mini.cli import options
+from google_mini.cli.output import print_json, show
+
+
+def run(
+    slice_name: options.SliceName,
+    twisted: options.Twisted = False,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe a slice's network: shape, diameter, mean hops and bisection."""
+    from google_mini.cli.network import parse_network
+    from google_mini.report.topology import topology_report
+    from google_mini.topology import summarise_topology
+
+    system, network = parse_network(slice_name, twisted=twisted, assignments=assignments)
+    summary = summarise_topology(network.slice)
+    if as_json:
+        print_json(summary.to_dict())
+    else:
+        show(topology_report(summary, system))
