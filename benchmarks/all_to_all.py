@@ -44,14 +44,15 @@ def measure(case: Case, cache: str) -> str:
     flows = all_to_all_loads(network).busiest_link_flows
     routing = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    line = f"{case.name:<13} {case.label:<30} {flows:>7,} {existence * 1e3:>9.1f} {routing:>8.2f} {peak / 1e6:>8.0f}"
+    line = f"{case.name:<13} {case.label:<30} {flows:>7,}"
+    line += f" {existence * 1e3:>9.1f} {routing:>8.2f} {peak / 1e6:>8.0f}"
     if case.visits_every_pair:
         routes = find_routes(network)
         start = time.process_time()
         assert routes.deadlock_free
         every_pair = time.process_time() - start
         line += (
-            f"\n{'':<14}merely following all {len(routes):,} routes takes {every_pair / routing:.1f}× that"
+            f"\n{'':<14}the deadlock check, which visits every pair, takes {every_pair / routing:.1f}× that"
         )
     return line
 
