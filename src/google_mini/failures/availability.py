@@ -68,7 +68,8 @@ def pod_availability(slice: Slice | str, host_availability: float | str, *, seed
         return Availability(shape, pod, up, with_ocs, with_ocs)
     places = packing.boxes(grid, box)
     if not places:
-        warning = f"{shape.name} fits in no direction of the {'x'.join(map(str, pod))} pod; only switches can form it"
+        written = "x".join(map(str, pod))
+        warning = f"{shape.name} fits in no direction of the {written} pod; only switches can form it"
         return Availability(shape, pod, up, with_ocs, 0.0, warnings=(warning,))
     if len(places) <= packing.MOST_BOXES_FOR_EXACT:
         static = packing.expected_slices(places, healthy) * needed / cubes

@@ -15,6 +15,7 @@ _LINES_IN_A_CELL = 50
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,; ]*', re.IGNORECASE)
 _DECORATION = re.compile(r"```\w*|(?=.*(?:--|==))[-=+|: \t]+")
+_DECORATION_STARTS = "`-=+|: "
 _RULER = re.compile(r" *-{2,}(?: +-{2,})+ *")
 _WIDE_GAP = re.compile(r"\s{2,}")
 # A quoted cell, a date with its time, or a word.
@@ -56,7 +57,7 @@ def _agreement(rows: Rows) -> int:
 
 
 def _is_decoration(line: str) -> bool:
-    return line[:1] in "`-=+|: " and len(line) < 2000 and bool(_DECORATION.fullmatch(line.strip()))
+    return line[:1] in _DECORATION_STARTS and len(line) < 2000 and bool(_DECORATION.fullmatch(line.strip()))
 
 
 def _each_line(lines: list[str], split: Callable[[str], list[str]]) -> Rows:
@@ -81,19 +82,22 @@ def _fixed_width(ruler: str) -> Callable[[str], list[str]]:
 def _separated(lines: list[str], separator: str) -> Rows:
     resume = 0
     for index, line in enumerate(lines):
-        if index < resume or _is_decoration(line):
+        if index < resume or (line[:1] in _DECORATION_STARTS and _is_decoration(line)):
             continue
         if '"' in line:
             cells, taken = _quoted(lines, index, separator)
             resume = index + taken
         else:
             cells = line.split(separator)
-        yield index + 1, [cell.strip() for cell in cells]
+        yield index + 1, list(map(str.strip, cells))
 
 
 def _quoted(lines: list[str], index: int, separator: str) -> tuple[list[str], int]:
     """The row that starts at a line, and how many lines it takes. A stray quote swallows nothing."""
     line = lines[index].rstrip(" ")
+    cells = line[1:-1].split(f'"{separator}"')
+    if line[0] == line[-1] == '"' and line.count('"') == 2 * len(cells):  # Every cell is quoted, plainly.
+        return cells, 1
     paired = line.count('"') % 2 == 0
     source = (
         [line] if paired else [f"{part.rstrip(' ')}\n" for part in lines[index : index + _LINES_IN_A_CELL]]

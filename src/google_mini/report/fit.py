@@ -21,10 +21,11 @@ def fit_report(fit: LogFit) -> RenderableType:
         if bursts.simultaneous
         else "no two faults share a timestamp"
     )
+    seen = f"{fit.hosts_seen:,} of {counted(fit.hosts, 'host')}"
     summary = [
         (
             "Faults",
-            f"{fit.faults:,} in {duration(fit.span_s, 4)}; {fit.hosts_seen:,} of {counted(fit.hosts, 'host')} appear",
+            f"{fit.faults:,} in {duration(fit.span_s, 4)}; {seen} appear",
         ),
         ("Rows", f"{counts.rows:,}: " + ", ".join(f"{getattr(counts, kind):,} {kind}" for kind in kinds)),
         ("Rate", f"{number(fit.rate_per_host_day)} per host-day (95%: {number(low)} to {number(high)})"),

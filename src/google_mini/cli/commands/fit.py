@@ -24,6 +24,7 @@ def run(
     time_unit: Annotated[str | None, _flag("UNIT", "Of plain numbers: ms, s, min, h or d.")] = None,
     date_order: Annotated[str | None, _flag("ORDER", "day-first or month-first.")] = None,
     time_zone: Annotated[str | None, _flag("ZONE", "Of timestamps that name none: Europe/Paris.")] = None,
+    seed: Annotated[int | None, _flag("S", "For sampling the fitted model's spares.")] = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -40,6 +41,7 @@ def run(
         "time_unit": time_unit,
         "date_order": date_order,
         "time_zone": time_zone,
+        "seed": seed,
     }
     given = {key: value for key, value in flags.items() if value is not None}
     fit = fit_log(log, **given | parse_overrides(assignments))

@@ -13,7 +13,7 @@ from google_mini.units.quantities import DAY, HOUR, MINUTE
 
 FEWEST_GAPS = 20
 _SHAPES = (0.2, 10.0)
-_PERIODS = 20
+_FEWEST_PERIODS, _PERIODS = 4, 20
 # Half of chi-squared at 0.1 %: a shape must be well supported before it complicates the model.
 _DECISIVE_GAIN = 5.4
 _NOTICEABLE = 0.05
@@ -50,9 +50,12 @@ def count_interval(starts: Floats, span: float) -> tuple[float, float]:
     count = len(starts)
     periods = min(_PERIODS, count // 5)
     dispersion = 1.0
-    if periods > 1:
+    if periods >= _FEWEST_PERIODS:
         counts = np.histogram(starts, periods, (0, max(span, starts.max())))[0]
-        dispersion = max(1.0, float(counts.var(ddof=1) / counts.mean()))
+        seen, freedom = float(counts.var(ddof=1) / counts.mean()), periods - 1
+        if special.chdtrc(freedom, seen * freedom) < 0.05:
+            # Student's factor allows for how roughly a few periods tell the variance.
+            dispersion = seen * (special.stdtrit(freedom, 0.975) / special.ndtri(0.975)) ** 2
     low = special.gammaincinv(count / dispersion, 0.025) if count else 0.0
     return float(low * dispersion), float(special.gammaincinv(count / dispersion + 1, 0.975) * dispersion)
 

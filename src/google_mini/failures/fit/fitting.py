@@ -90,9 +90,9 @@ def _about_the_data(log: FaultLog) -> Iterator[str]:
     )
     faults = counts.pop("host")
     if others := [display.counted(count, f"{name} fault") for name, count in counts.items() if count]:
-        yield f"only hosts are fitted, which leaves out {', '.join(others)}; replay the log to include them"
+        yield f"only hosts are fitted, which leaves out {', '.join(others)}; a replay keeps them"
     if faults <= FEWEST_GAPS:
-        yield f"with {display.counted(faults, 'host fault')}, the rate is rough and no Weibull shape is fitted"
+        yield f"with {display.counted(faults, 'host fault')}, the rate is rough and no shape is fitted"
 
 
 def _about_spares(

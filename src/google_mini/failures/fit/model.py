@@ -59,9 +59,10 @@ def _repair_lines(repair: Repair | None) -> list[str]:
         return [f"repair = {_time(repair.mean_s)}"]
     if not (repair.median and repair.p95):
         return [f'repair = {{ distribution = "exponential", mean = {_time(repair.mean_s)} }}']
+    median, p95 = _time(repair.median), _time(repair.p95)
     return [
-        f"# Fitted to the mean of {display.duration(repair.mean_s)}, which decides how many hosts are down.",
-        f'repair = {{ distribution = "lognormal", median = {_time(repair.median)}, p95 = {_time(repair.p95)} }}',
+        f"# Keeps the log's mean ({display.duration(repair.mean_s)}), and so its hosts down; p95 differs.",
+        f'repair = {{ distribution = "lognormal", median = {median}, p95 = {p95} }}',
     ]
 
 

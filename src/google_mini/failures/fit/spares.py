@@ -46,8 +46,8 @@ def under_model(model: FaultModel, seed: int) -> HostsDown | None:
     generator = np.random.default_rng(seed)
     events = int(_SAMPLED_FAULTS / model.burst_size) + 1
     gaps = generator.weibull(model.weibull_shape, events)
-    moments = np.cumsum(gaps / gaps.mean()) * model.burst_size / (model.rate * model.hosts)
     sizes = np.minimum(generator.geometric(1 / model.burst_size, events), model.hosts)
+    moments = np.cumsum(gaps / gaps.mean()) * sizes.mean() / (model.rate * model.hosts)
     repairs = _repair_times(model.repair, generator, int(sizes.sum()))
     # Start in the steady state: long repairs are the likeliest to be under way.
     down = min(round(model.hosts * model.share_down), len(repairs))

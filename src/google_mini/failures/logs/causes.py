@@ -32,9 +32,12 @@ def interrupts_jobs(records: Records) -> Mask:
     """In Slurm's listing only DOWN stops a job. Other tables' states, such as "resolved", say nothing."""
     spellings, code = distinct(records.cells.get("state", [""] * len(records.rows)))
     states = [fold(spelling) for spelling in spellings]
+    down = np.array([bool(_DOWN.search(state)) for state in states], np.bool_)
     if records.layout.is_slurm and any(map(_is_slurm_state, states)):
-        return np.array([bool(_DOWN.search(state)) for state in states], np.bool_)[code]
-    return np.array([not state.startswith("drain") for state in states], np.bool_)[code]
+        return down[code]
+    if records.layout.is_slurm and "state" not in records.cells:
+        records.tally.warnings.append("without Slurm's State column, DRAIN events count as faults too")
+    return (down | np.array(["drain" not in state for state in states], np.bool_))[code]
 
 
 def _is_slurm_state(state: str) -> bool:

@@ -4,64 +4,45 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from google_mini.failures.logs.fault_log import COMPONENTS
 from google_mini.failures.logs.options import option, unit_seconds
 from google_mini.inputs.errors import InputError, quote, unknown
 
-
-def _times(words: str) -> list[str]:
-    forms = (
-        "{}",
-        "{}time",
-        "time{}",
-        "{}at",
-        "{}on",
-        "{}timestamp",
-        "{}ts",
-        "{}datetime",
-        "{}date",
-        "date{}",
-    )
-    return [form.format(word) for word in words.split() for form in forms]
+_TIME_FORMS = "{} {}time time{} {}at {}on {}timestamp {}ts {}datetime {}date date{}"
 
 
-def _hosts(words: str) -> list[str]:
-    return [word + suffix for word in words.split() for suffix in ("", "name", "id")]
+def _spellings(words: str, forms: str = "{}") -> list[str]:
+    return [form.format(word) for word in words.split() for form in forms.split()]
 
 
 # The usual names of each role, best first.
 _NAMES = {
-    "host": _hosts("host node server machine instance worker vm"),
-    "start": [
-        *_times("start started begin began failed failure faultstart outagestart failurestart downtimestart"),
-        *_times("eventstart wentdown downsince downfrom opened from since"),
-        *("down", "downat", "downdate"),
-    ],
-    "end": [
-        *_times(
-            "end ended finish finished stop repaired restored recovered resolved fixed faultend outageend"
-        ),
-        *_times("failureend downtimeend eventend backup returned closed until to"),
-        *("up", "upat"),
-    ],
-    "duration": [
-        "duration",
-        "downtime",
-        "outageduration",
-        "repairduration",
-        "repairtime",
-        "timetorepair",
-        "ttr",
-        "elapsed",
-        "length",
-    ],
-    "time": ["time", "timestamp", "eventtime", "datetime", "ts", "when", "date"],
-    "event": ["event", "eventtype", "action", "transition"],
-    "state": ["state", "status"],
+    "host": _spellings("host node server machine instance worker vm", "{} {}name {}id"),
+    "start": _spellings(
+        "start started begin began failed failure faultstart outagestart failurestart downtimestart "
+        "eventstart wentdown downsince downfrom opened from since",
+        _TIME_FORMS,
+    )
+    + _spellings("down downat downdate"),
+    "end": _spellings(
+        "end ended finish finished stop repaired restored recovered resolved fixed faultend outageend "
+        "failureend downtimeend eventend backup returned closed until to",
+        _TIME_FORMS,
+    )
+    + _spellings("up upat"),
+    "duration": _spellings(
+        "duration downtime outageduration repairduration repairtime recoverytime timetorepair ttr "
+        "elapsed length"
+    ),
+    "time": _spellings("time timestamp eventtime datetime ts when date"),
+    "event": _spellings("event eventtype action transition"),
+    "state": _spellings("state status"),
     "component": ["component"],
-    "id": ["id", "componentid"],
+    "id": _spellings("id componentid"),
 }
+_LENGTH = re.compile(r"(?:outage|repair|down)?(hours|minutes|seconds|days)(?:down|out)?")
 _CAUSES = re.compile(
     r"(?:root|fault|failure|error)?(?:cause|reason|category|type|kind|class|level|desc|description)(?:\..*)?"
     r"|fault|failure|error"
@@ -92,9 +73,10 @@ class Layout:
     default_unit: str = ""
     """Of plain numbers, where the format has one."""
 
-    @property
+    @cached_property
     def is_slurm(self) -> bool:
-        return "state" in self.roles and "nodename" in map(keyword, self.names)
+        keys = set(map(keyword, self.names))
+        return "nodename" in keys and ("timestart" in keys or {"cluster", "state"} <= keys)
 
     @property
     def has_events(self) -> bool:
@@ -130,7 +112,7 @@ def from_header(names: Sequence[str], mapped: Mapping[str, str]) -> Layout:
             roles[role] = found
     if "cause" not in mapped and (found := [c for c in free if _CAUSES.fullmatch(_cause_key(names[c]))]):
         roles["cause"] = sorted(found, key=keys.__getitem__)
-    _settle(roles, mapped)
+    _settle(roles, mapped, keys)
     notes = {column: note for column, (_, note) in enumerate(split) if note}
     own = {"component", "id"} <= roles.keys()
     unit = "d" if {"nodeid", "eventtime", "eventtype"} <= set(keys) else "s" if own else ""
@@ -147,7 +129,7 @@ def without_header(cells: Sequence[str], mapped: Mapping[str, str]) -> Layout | 
             return None
         return layout if re.search(r"\d", cells[layout.roles["start"][0]]) else None
     if len(cells) >= 3 and words[1] in ("add", "remove"):
-        time, host = (0, 2) if cells[0][:1].isdigit() else (2, 0)
+        time, host = (2, 0) if cells[2][:1].isdigit() and not cells[0][:1].isdigit() else (0, 2)
         names = ["time" if n == time else "event" if n == 1 else "host" for n in range(3)]
         return Layout(
             [*names, *[""] * (len(cells) - 3)], {"start": [time], "event": [1], "host": [host]}, {}, "ms"
@@ -175,6 +157,8 @@ def check_header(layout: Layout, mapped: Mapping[str, str]) -> None:
 
 def _split_note(name: str) -> tuple[str, str]:
     """A header such as "Duration (min)", "start_ms" or "Start UTC", as its name and its unit or zone."""
+    if length := _LENGTH.fullmatch(keyword(name)):
+        return "length", length[1]
     match = _SUFFIX.fullmatch(unicodedata.normalize("NFKC", name[:100]))
     note = (match[2] or match[3] or match[4]).strip().lower().removeprefix("in ") if match else ""
     if match and (match[2] or unit_seconds(note) or note in ("utc", "gmt")):
@@ -195,19 +179,19 @@ def _mapped_column(name: str, names: Sequence[str], keys: Sequence[str]) -> list
 
 
 def _usual_columns(usual: Sequence[str], free: Mapping[int, str]) -> list[int]:
-    columns = {key: column for column, key in reversed(free.items())}
+    columns = {key: column for column, key in sorted(free.items(), reverse=True)}
     best = next((name for name in usual if name in columns), None)
     if best is None:
         return []
-    date = best.replace("time", "date")
+    date = re.sub("time$", "date", best) if best != "datetime" else best
     return [columns[date], columns[best]] if date != best and date in columns else [columns[best]]
 
 
-def _settle(roles: dict[str, list[int]], mapped: Mapping[str, str]) -> None:
+def _settle(roles: dict[str, list[int]], mapped: Mapping[str, str], keys: Sequence[str]) -> None:
     """Keep the roles of one kind of log: a row for each fault, or a row for each event."""
     if "time" in roles and ("start" not in roles or "time" in mapped):
         roles["start"] = roles["time"]
-    roles.pop("time", None)
+    timed = roles.pop("time", None)
     if "event" in mapped or ("duration" in mapped and "end" not in mapped):
         roles.pop("end", None)
     if "event" in mapped or "end" in roles:
@@ -215,8 +199,12 @@ def _settle(roles: dict[str, list[int]], mapped: Mapping[str, str]) -> None:
     if roles.keys() & {"end", "duration"}:
         if "event" in roles:
             roles["cause"] = roles.get("cause", []) + roles.pop("event")
-    elif "event" not in roles and "state" in roles:
+    elif "event" not in roles and timed and "state" in roles:
         roles["event"] = roles.pop("state")
+    elif "event" not in roles and timed and "type" in keys:
+        roles["event"] = [keys.index("type")]
+        if causes := [column for column in roles.pop("cause", []) if keys[column] != "type"]:
+            roles["cause"] = causes
     if "id" in mapped and "component" not in roles:
         roles["host"] = roles["id"]
     # Beside a host, an id numbers the ticket.

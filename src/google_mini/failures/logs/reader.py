@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from google_mini.failures.logs.causes import interrupts_jobs, read_causes, wanted
 from google_mini.failures.logs.events import (
@@ -77,7 +78,7 @@ def _interpret(records: Records, options: LogOptions) -> FaultLog:
     tally.note(
         "overlapping",
         lines[start[faults.row] < earlier_end],
-        "kept faults that begin during another of the same part",
+        "kept faults that overlap another of the same component",
     )
     tally.note("open", lines[np.isinf(faults.end)], "kept faults that are still open")
 
@@ -116,7 +117,7 @@ def _without_duplicates(records: Records, rows: Ints, *columns: Ints | Floats) -
     return rows[~repeated]
 
 
-def _sorted_by_part(faults: Pairs, start: Floats, component: np.ndarray) -> Pairs:
+def _sorted_by_part(faults: Pairs, start: Floats, component: NDArray[np.int8]) -> Pairs:
     order = np.lexsort((faults.end, start[faults.row], faults.id, component[faults.row]))
     return Pairs(faults.row[order], faults.end[order], faults.id[order])
 

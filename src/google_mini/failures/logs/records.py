@@ -1,19 +1,20 @@
 """Turn a table or JSON into columns of text, and keep count of the rows that are set aside."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from sys import intern
 from typing import Any
 
 import numpy as np
 
 from google_mini.failures.logs.fault_log import Ints
+from google_mini.failures.logs.json_rows import json_rows
 from google_mini.failures.logs.layout import Layout, check_header, from_header, keyword, without_header
 from google_mini.failures.logs.options import unit_seconds
-from google_mini.inputs.errors import InputError, quote
+from google_mini.inputs.errors import InputError
 from google_mini.inputs.tables import Rows, split_rows
 from google_mini.units.display import counted
 
@@ -22,8 +23,10 @@ MAX_COLUMNS = 1_000
 _ROWS_ABOVE_HEADER = 50
 # Small batches die young, which spares the garbage collector from walking a million lists.
 _BATCH = 256
+_TIMES = ("start", "end", "duration")
 _FOOTER = re.compile(r"#.*|//.*|(?:grand |sub)?totals?:?|\(?\d+ rows?\b.*", re.IGNORECASE | re.DOTALL)
-_JSON_START = re.compile(r'\s*(?:```\w*\s*|//[^\n]*\n\s*){0,20}(?=\[\s*[{\]]|\{\s*["}])')
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|#{3,}")
+_TICKET = re.compile(r"#[A-Z]*-?\d+")
 CAUSE_JOINT = " / "
 
 
@@ -66,10 +69,8 @@ def distinct(cells: Sequence[str]) -> tuple[list[str], Ints]:
 
 
 def read_records(text: str, mapped: Mapping[str, str]) -> Records:
-    if opening := _JSON_START.match(text):
-        rows, tally = _json_rows(text, opening.end()), Tally("record")
-    else:
-        rows, tally = split_rows(text), Tally()
+    objects = json_rows(text)
+    rows, tally = (objects, Tally("record")) if objects else (split_rows(text), Tally())
     layout, rows = _find_header(rows, mapped)
     cells: dict[str, list[str]] = {role: [] for role in layout.roles}
     numbers: list[int] = []
@@ -87,9 +88,11 @@ def read_records(text: str, mapped: Mapping[str, str]) -> Records:
 def _gather(batch: list[tuple[int, list[str]]], role: str, columns: list[int]) -> list[str]:
     if len(columns) == 1:
         column = columns[0]
-        return [row[column] for _, row in batch]
-    if role == "cause":
-        return [CAUSE_JOINT.join([row[column] for column in columns if row[column]]) for _, row in batch]
+        cells = [row[column] for _, row in batch]
+        # Names repeat, so one copy of each saves most of the memory.
+        return cells if role in _TIMES else list(map(intern, cells))
+    if role not in _TIMES:
+        return [intern(CAUSE_JOINT.join([row[c] for c in columns if row[c]])) for _, row in batch]
     date, clock = columns
     return [f"{row[date]} {row[clock]}".strip() if len(row[clock]) < 16 else row[clock] for _, row in batch]
 
@@ -130,13 +133,15 @@ def _like_data(above: list[tuple[int, list[str]]], layout: Layout) -> Rows:
 
 def _below_units(rows: list[tuple[int, list[str]]], layout: Layout) -> list[tuple[int, list[str]]]:
     """Take a row of units, if there is one, into the layout."""
-    units = {column: cell.strip("()[] ") for column, cell in enumerate(rows[0][1])} if rows else {}
-    times = [layout.roles[role][0] for role in ("start", "end", "duration") if role in layout.roles]
-    if any(re.search(r"\d", cell) for cell in units.values()):
-        return rows
+    cells = rows[0][1] if rows else []
+    units = {column: cell.strip("()[] ") for column, cell in enumerate(cells)}
+    times = [layout.roles[role][0] for role in _TIMES if role in layout.roles]
     found = {column: units[column] for column in times if unit_seconds(units.get(column, ""))}
+    dashes = bool(cells) and set(cells) <= {"", "-", "–"}
+    if not (found or dashes) or any(re.search(r"\d", cell) for cell in cells):
+        return rows
     layout.notes.update(found)
-    return rows[1:] if found else rows
+    return rows[1:]
 
 
 def _data_rows(rows: Rows, layout: Layout, tally: Tally) -> Rows:
@@ -163,53 +168,10 @@ def _data_rows(rows: Rows, layout: Layout, tally: Tally) -> Rows:
 def _is_not_data(cells: list[str], layout: Layout) -> bool:
     start = layout.roles["start"][0]
     first = next(filter(None, cells), "")
-    if first[:1] == "#" and first[1:].isdecimal():  # A ticket's number.
-        return False
+    if first.startswith("#") and sum(map(bool, cells)) > 2:
+        in_use = any(0 in columns for columns in layout.roles.values())
+        if _SPREADSHEET_ERROR.fullmatch(first) or (_TICKET.fullmatch(first) and not in_use):
+            return False
     if _FOOTER.fullmatch(first):
         return True
     return not cells[start][:1].isdigit() and keyword(cells[start]) == keyword(layout.names[start]) != ""
-
-
-def _json_rows(text: str, position: int) -> Rows:
-    """A list of objects, or one object a line, as a header and rows. Nested keys are joined by dots."""
-    items = _json_values(text, position)
-    if len(items) == 1:
-        lists = (
-            [value for value in items[0].values() if isinstance(value, list)]
-            if isinstance(items[0], dict)
-            else items
-        )
-        lists = [value for value in lists if value and isinstance(value[0], dict)] or lists
-        items = lists[0] if len(lists) == 1 and (lists[0] or len(items[0]) < 3) else items
-    for place, item in enumerate(items):
-        if not isinstance(item, dict):
-            raise InputError(f"record {place + 1}: {quote(item)} is not an object with a host and times")
-        items[place] = dict(_flattened(item))
-    names = list(dict.fromkeys(chain.from_iterable(items))) or ["start", "end", "component", "id"]
-    yield 0, names
-    for number, item in enumerate(items, 1):
-        yield number, [item.get(name, "") for name in names]
-
-
-def _json_values(text: str, position: int) -> list[Any]:
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    gap = re.compile(r"[\s,]*(?:```\s*)?")
-    values = []
-    try:
-        while position < len(text):
-            value, position = decoder.raw_decode(text, position)
-            values.append(value)
-            position = match.end() if (match := gap.match(text, position)) else position
-    except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg})") from None
-    except RecursionError:
-        raise InputError("the JSON is nested too deeply; give a list of objects, one an event") from None
-    return values
-
-
-def _flattened(item: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in item.items():
-        if isinstance(value, dict) and prefix.count(".") < 5:
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, "" if value is None else str(value).strip()

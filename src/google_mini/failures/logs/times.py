@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import compress
 
 import numpy as np
@@ -25,14 +25,12 @@ _STILL_OPEN = frozenset(
         "unknown",
         "none",
         "null",
-        "nan",
         "nat",
         "na",
         "n/a",
         "\\n",
         "open",
         "ongoing",
-        "inf",
     )
 )
 _LONGEST_S = 10_000 * 365 * DAY
@@ -56,19 +54,21 @@ def read_times(records: Records, options: LogOptions) -> tuple[Floats, Floats]:
     ends = list(compress(ends, closed.tolist()))
     reader = _TimeReader(records, options, starts, ends)
     start, end = reader.moments("start", starts), np.full(len(starts), np.inf)
-    if ends:
-        end[closed] = (
-            start[closed] + reader.lengths(ends) if role == "duration" else reader.moments("end", ends)
-        )
+    # A column such as "repair time" may hold either.
+    if ends and role == "duration" and not looks_like_date(ends[0]):
+        end[closed] = start[closed] + reader.lengths(ends)
+    elif ends:
+        end[closed] = reader.moments(role, ends)
     if (backwards := np.flatnonzero(end < start)).size:
         row = backwards[0]
         raise records.error(
             row,
             f"the end {quote(records.cells[role][row])} is before the start {quote(starts[row])}; fix one",
         )
-    origin = start.min() if reader.from_1970 else 0.0
+    if not reader.from_1970:
+        return start, end
     # Far from 1970 a float's last digits are noise, which would differ between spellings.
-    return (np.round(start - origin, 6), np.round(end - origin, 6)) if reader.from_1970 else (start, end)
+    return (start - start.min()).round(6), (end - start.min()).round(6)
 
 
 class _TimeReader:
@@ -79,7 +79,8 @@ class _TimeReader:
         dated = 2 * sum(map(looks_like_date, starts[:9])) > len(starts[:9])
         self._timestamps = Timestamps([starts, ends], options) if dated else None
         self._numeric = [ends] if dated else [starts, ends]
-        self._start_unit: float | None = None
+        self._mark = _decimal_mark(self._numeric)
+        self._start_unit = unit_seconds(records.layout.default_unit)
         self.from_1970 = dated
 
     def moments(self, role: str, cells: list[str]) -> Floats:
@@ -87,8 +88,13 @@ class _TimeReader:
             if "" in cells:
                 raise CellError("", "is empty; give a time, or remove the row")
             if self._timestamps:
-                return self._timestamps.read(cells, self._records.note_on(role))
+                return self._timestamps.read(cells, self._records.note_on(role) or self._other_note(role))
             return self._seconds(role, cells)
+
+    def _other_note(self, role: str) -> str:
+        """A zone in one time's header holds for the other too."""
+        other = "end" if role == "start" else "start"
+        return self._records.note_on(other) if other in self._records.cells else ""
 
     def lengths(self, cells: list[str]) -> Floats:
         with self._naming_the_row("duration"):
@@ -109,20 +115,21 @@ class _TimeReader:
 
     def _seconds(self, role: str, cells: list[str]) -> Floats:
         named = unit_seconds(self._records.note_on(role)) or unit_seconds(self._options.time_unit or "")
-        try:
-            values, plain = np.array(cells, np.float64), np.ones(len(cells), np.bool_)
-        except ValueError:
-            values, plain = self._one_by_one(cells, named)
+        values, plain = self._parse(cells, named)
         _check_range(values, cells, 1e20)
+        if role == "start" and not self._mark and values.max() < 1000:
+            _check_points(self._numeric)
         if plain.any():
             values[plain] *= self._unit(role, values[plain], named, cells[plain.argmax()])
         _check_range(values, cells, _LONGEST_S)
         return np.round(values, 9) + 0.0
 
-    def _one_by_one(self, cells: list[str], unit: float | None) -> tuple[Floats, Mask]:
+    def _parse(self, cells: list[str], unit: float | None) -> tuple[Floats, Mask]:
         """The cells' values, and which are plain numbers; the rest are already in seconds."""
-        mark = _decimal_mark(self._numeric)
-        parsed = {cell: _parse_cell(cell, mark, unit) for cell in dict.fromkeys(cells)}
+        if self._mark != ",":
+            with suppress(ValueError):
+                return np.array(cells, np.float64), np.ones(len(cells), np.bool_)
+        parsed = {cell: _parse_cell(cell, self._mark, unit) for cell in dict.fromkeys(cells)}
         values, plain = zip(*map(parsed.__getitem__, cells), strict=True)
         return np.array(values, np.float64), np.array(plain, np.bool_)
 
@@ -162,24 +169,40 @@ class _TimeReader:
 def _check_range(values: Floats, cells: Sequence[str], limit: float) -> None:
     if (wrong := np.flatnonzero(~((values >= 0) & (values < limit)))).size:
         problem = "is negative" if values[wrong[0]] < 0 else "is out of range"
-        raise CellError(cells[wrong[0]], f"{problem}; give a finite time of zero or more")
+        raise CellError(
+            cells[wrong[0]], f"{problem}; give a time of zero or more, or leave an open end empty"
+        )
+
+
+def _check_points(columns: Sequence[Sequence[str]]) -> None:
+    """Beside a bare 0, a number such as 60.000 is as likely to be sixty thousand."""
+    cells = [cell for column in columns for cell in column]
+    pointed = [cell for cell in cells if "." in cell]
+    padded = next((cell for cell in pointed if cell.endswith("0")), None)
+    if padded and any(map(str.isdecimal, cells)) and all(map(_GROUPED["."].fullmatch, pointed)):
+        choices = f"{padded.replace('.', '')} or {float(padded):g}"
+        raise CellError(padded, f"has a point that could mark thousands or decimals; write {choices}")
 
 
 def _decimal_mark(columns: Sequence[Sequence[str]]) -> str:
     """The point or the comma, if some number shows which marks decimals."""
     for column in columns:
         for cell in column:
-            if ("," in cell or "." in cell) and _DIGITS.fullmatch(cell):
-                mark = max(",.", key=cell.rfind)
-                if not _GROUPED[mark].fullmatch(cell):
+            if ("," in cell or "." in cell) and _DIGITS.fullmatch(text := _tidy(cell)):
+                mark = max(",.", key=text.rfind)
+                if not _GROUPED[mark].fullmatch(text):
                     return mark
-                if cell.count(mark) > 1:
+                if text.count(mark) > 1:
                     return "." if mark == "," else ","
     return ""
 
 
+def _tidy(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").split()) if len(cell) < 100 else ""
+
+
 def _parse_cell(cell: str, mark: str, unit: float | None) -> tuple[float, bool]:
-    text = " ".join(unicodedata.normalize("NFKC", cell[:100]).replace("−", "-").split())
+    text = _tidy(cell)
     try:
         if _DIGITS.fullmatch(text):
             return _plain_number(cell, text, mark), True

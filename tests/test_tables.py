@@ -1,0 +1,74 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from google_mini.inputs.tables import split_rows
+
+
+def cells(text):
+    return [row for _, row in split_rows(text)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bytes,time\n1024,4.5\n",
+        "bytes;time\r\n1024;4.5",
+        "bytes\ttime\n1024\t4.5\n\n\t\n",
+        "bytes | time\n------+-----\n 1024 | 4.5\n",
+        "bytes time\n1024     4.5\n",
+        '"bytes", "time"\n"1024", "4.5"\n,\n',
+        "sep=:\nbytes:time\n1024:4.5\n",
+        "```csv\nbytes,time\n\x1b[31m1024\x1b[0m,4.5\n```\n",
+    ],
+)
+def test_every_separator_gives_the_same_cells(text):
+    assert cells(text) == [["bytes", "time"], ["1024", "4.5"]]
+
+
+def test_rows_keep_their_line_numbers():
+    text = 'Title\n\na,b\n"two\nlines",2\n3,4\n'
+    assert list(split_rows(text)) == [
+        (1, ["Title"]),
+        (3, ["a", "b"]),
+        (4, ["two\nlines", "2"]),
+        (6, ["3", "4"]),
+    ]
+
+
+def test_decimal_commas_are_not_separators():
+    assert cells("1,5;2,5\n3,5;4,5\n") == [["1,5", "2,5"], ["3,5", "4,5"]]
+
+
+def test_aligned_cells_keep_their_single_spaces():
+    assert cells("size   time\n1 KiB  4.5 us\n")[1] == ["1 KiB", "4.5 us"]
+    assert cells("host start\nn1 2026-03-01 10:00:00\n")[1] == ["n1", "2026-03-01 10:00:00"]
+
+
+def test_a_ruler_keeps_blank_cells_in_place():
+    assert cells("   a    b    c\n---- ---- ----\n   1         3\n")[1] == ["1", "", "3"]
+
+
+def test_a_stray_quote_swallows_no_rows():
+    assert cells('a|b\n1|"oops\n2|fine\n3|"again\n')[1:] == [["1", '"oops'], ["2", "fine"], ["3", '"again']]
+
+
+@given(
+    st.lists(st.lists(st.text('ab1,;"| ', min_size=1).map(lambda cell: f"x{cell}x"), min_size=3, max_size=3)),
+    st.sampled_from(",;\t|"),
+)
+def test_what_the_csv_module_writes_is_read_back(rows, separator):
+    table = [["a", "b", "c"], *rows]
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator, lineterminator="\n").writerows(table)
+    assert cells(file.getvalue()) == table
+
+
+@given(st.text() | st.text('a1 ,;|"\t\n-#='))
+def test_any_text_splits_into_rows_in_order(text):
+    rows = list(split_rows(text))
+    assert [number for number, _ in rows] == sorted({number for number, _ in rows})
+    assert all(any(row) for _, row in rows)
