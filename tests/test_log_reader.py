@@ -78,8 +78,10 @@ def test_one_end_clears_a_repeated_alarm(read):
 
 
 def test_an_end_need_not_repeat_the_cause(read):
-    log = read("time,node,event,reason\n1,a,down,GPU\n2,b,down,Fan\n4,a,up,\n5,b,up,Fan\n")
-    assert faults(log) == [(1, 4, 0), (2, 5, 1)]
+    log = read(
+        "time,node,event,reason\n1,a,down,GPU\n2,b,down,Fan\n3,c,down,\n4,a,up,\n5,b,up,Fan\n6,c,up,\n"
+    )
+    assert faults(log) == [(1, 4, 0), (2, 5, 1), (3, 6, 2)]
 
 
 def test_new_names_repair_the_slots_of_removed_hosts():

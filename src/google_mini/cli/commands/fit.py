@@ -25,7 +25,9 @@ def run(
     date_order: Annotated[str | None, _flag("ORDER", "day-first or month-first.")] = None,
     time_zone: Annotated[str | None, _flag("ZONE", "Of timestamps that name none: Europe/Paris.")] = None,
     seed: Annotated[int | None, _flag("S", "For sampling the fitted model's spares.")] = None,
-    assignments: options.Set = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any of these, by its key in a scenario.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Fit failure rate, repair times and bursts to a log of faults."""

@@ -71,17 +71,14 @@ def pair_starts_with_ends(
     columns = zip(
         *(column.tolist() for column in (key[rows], rows, time[rows], event[rows], cause[rows])), strict=True
     )
-    start_causes = set(cause[rows[event[rows] == Event.START]].tolist())
     for _, history in groupby(columns, key=lambda values: values[0]):
-        unmatched += _pair_one_host([values[1:] for values in history], start_causes, ends)
+        unmatched += _pair_one_host([values[1:] for values in history], ends)
     records.tally.note("skipped", records.rows[unmatched], "skipped ends of faults that have no start")
     started = rows[event[rows] == Event.START]
     return Pairs(started, ends[started], ids[started])
 
 
-def _pair_one_host(
-    history: list[tuple[int, float, int, int]], start_causes: set[int], ends: Floats
-) -> list[int]:
+def _pair_one_host(history: list[tuple[int, float, int, int]], ends: Floats) -> list[int]:
     """Fill in `ends`, and return the rows of ends that closed nothing."""
     surplus: Counter[int] = Counter()
     for _, _, event, cause in history:
@@ -92,14 +89,17 @@ def _pair_one_host(
         if not event:
             waiting[cause].append((row, time))
             continue
-        queues = [waiting[cause]] if cause in start_causes else list(waiting.values())
-        if not any(queues):
+        # Where starts outnumber ends, an alarm was repeated or its end names another cause.
+        closing = [cause] if cause in waiting else [other for other in waiting if surplus[other] > 0]
+        if not closing:
             unmatched.append(row)
-        for queue in filter(None, queues):
+        for closed in closing:
+            queue = waiting[closed]
             ends[queue.popleft()[0]] = time
-            # Where starts outnumber ends, an alarm was repeated, and one end clears them all.
-            while queue and queue[0][1] < time and (surplus[cause] > 0 or cause not in start_causes):
+            while queue and queue[0][1] < time and surplus[closed] > 0:
                 ends[queue.popleft()[0]] = time
+            if not queue:
+                del waiting[closed]
     return unmatched
 
 

@@ -205,7 +205,7 @@ def _settle(roles: dict[str, list[int]], mapped: Mapping[str, str], keys: Sequen
         roles["event"] = [keys.index("type")]
         if causes := [column for column in roles.pop("cause", []) if keys[column] != "type"]:
             roles["cause"] = causes
-    if "id" in mapped and "component" not in roles:
+    if "id" in mapped and "id" in roles and "component" not in roles:
         roles["host"] = roles["id"]
     # Beside a host, an id numbers the ticket.
     if "host" in roles:
