@@ -39,8 +39,8 @@ class Cost:
     stages: tuple[tuple[Load, ...], ...] = ()
     link_hops: int = 0
     card_hops: int = 0
-    totals: tuple[Load, ...] = ()
-    """The busiest carrier of each sort, over all stages."""
+    totals: Callable[[], tuple[Load, ...]] = tuple
+    """Computes the load on the busiest carrier of each sort, over all stages."""
     link_shares: Callable[[], NDArray[np.float64]] | None = None
     """On a torus, computes the share that leaves each port, shaped (chips, 6)."""
 

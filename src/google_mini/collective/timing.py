@@ -1,5 +1,6 @@
 """Time a collective on a network."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -16,7 +17,8 @@ from google_mini.collective.kinds import KINDS, algorithms_for, bus_factor, chec
 from google_mini.collective.torus.bounds import torus_bound
 from google_mini.collective.torus.costs import torus_costs
 from google_mini.hardware import Hardware, Slice
-from google_mini.inputs.errors import choose
+from google_mini.hardware.slices import MAX_CHIPS
+from google_mini.inputs.errors import InputError, choose
 from google_mini.topology import Network
 from google_mini.topology.fat_tree import FatTree
 from google_mini.units.display import counted
@@ -113,7 +115,7 @@ class CollectiveResult:
 
     @property
     def _busiest(self) -> Load:
-        loads = self.cost.totals or (Load("link", 0.0),)
+        loads = self.cost.totals() or (Load("link", 0.0),)
         return max(loads, key=lambda load: load.seconds_per_byte(self._hardware))
 
 
@@ -178,10 +180,17 @@ def _bound(network: Network, kind: str, group: Group) -> Bound:
 
 @lru_cache(maxsize=256)
 def _peers_network(slice: Slice, slices: int) -> tuple[Network, Group]:
-    """The data-centre network as a fat-tree without NVLink. Groups contend only if it is oversubscribed."""
-    hardware = slice.hardware
-    side_by_side = slice.chips if slice.is_fat_tree and hardware.oversubscription > 1 else 1
-    pod_chips = hardware.pod_chips if slice.is_fat_tree and hardware.oversubscription > 1 else slices
-    flat = hardware.model_copy(update={"fabric": "fat-tree", "nvlink_domain": 1, "pod_chips": pod_chips})
-    peers = replace(slice, hardware=flat, dims=(side_by_side * slices, 1, 1), twisted=False)
-    return Network(peers), (Span(0, slices, side_by_side),)
+    """The data-centre network as a fat-tree without NVLink, with as few of the groups as load it the same."""
+    hardware, groups, pod_chips = slice.hardware, 1, slices
+    if slice.is_fat_tree and hardware.oversubscription > 1:
+        common = math.gcd(slice.chips, hardware.pod_chips)
+        groups, pod_chips = slice.chips // common, hardware.pod_chips // common
+    if groups * slices > MAX_CHIPS:
+        raise InputError(
+            f"{slices:,} slices of {slice.name} is too many; use at most {MAX_CHIPS // groups:,}"
+        )
+    update = {"fabric": "fat-tree", "nvlink_domain": 1, "pod_chips": pod_chips}
+    peers = replace(
+        slice, hardware=hardware.model_copy(update=update), dims=(groups * slices, 1, 1), twisted=False
+    )
+    return Network(peers), (Span(0, slices, groups),)

@@ -59,7 +59,7 @@ def _cost(algorithm: str, stages: list[Stage], link_hops: int, card_hops: int) -
         Load(carrier, sum(load.share for load in loads if load.carrier == carrier), name)
         for carrier, name in _NAMES.items()
     )
-    return Cost(algorithm, tuple(stages), link_hops, card_hops, totals)
+    return Cost(algorithm, tuple(stages), link_hops, card_hops, lambda: totals)
 
 
 def _between(tree: FatTree, cells: Cells, messages: Messages, *, one_card: bool = False) -> Stage:

@@ -85,7 +85,10 @@ def calibrate(
         return fastest + hardware.launch_overhead
 
     def with_overhead(hardware: Hardware) -> Hardware:
-        shortfall = float(np.average(measured - predict(hardware), weights=(measured.min() / measured) ** 2))
+        weights = (measured.min() / measured) ** 2
+        shortfall = float(
+            np.quantile(measured - predict(hardware), 0.5, weights=weights, method="inverted_cdf")
+        )
         overhead = max(hardware.launch_overhead + shortfall * fits_overhead, 0.0)
         return hardware.model_copy(update={"launch_overhead": overhead})
 

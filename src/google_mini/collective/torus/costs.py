@@ -1,7 +1,7 @@
 """The cost of a collective on a torus, from the load on each link."""
 
-import math
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,73 +9,91 @@ from numpy.typing import NDArray
 from google_mini.collective.costs import Cost, Load
 from google_mini.collective.groups import Group, members_of
 from google_mini.collective.torus.schedules import Schedule, contending_links, schedules_for
+from google_mini.collective.torus.waves import Waves
 from google_mini.collective.torus.wiring import Wiring, wiring_of
 from google_mini.routing import all_to_all_loads
 from google_mini.topology import AXES, Network
 
 Shares = NDArray[np.float64]
+Uses = list[tuple[Waves, float]]
 
 # Axes this close to the busiest are named with it.
 _NEARLY = 0.9
 
 
 def torus_costs(network: Network, kind: str, group: Group, algorithm: str) -> list[Cost]:
-    wiring = wiring_of(network)
+    """The ways in which the algorithm can run. Which is fastest depends on the size."""
     if kind == "all-to-all":
-        shares, hops = _all_to_all(network, group)
-        busiest = _busiest(wiring, shares.ravel())
-        return [Cost(algorithm, ((busiest,),), hops, 0, (busiest,), lambda: _all_to_all(network, group)[0])]
+        return [_all_to_all(network, group)]
 
     # Costs are kept by the thousand, so they rebuild the load of every link only when asked for it.
+    def rebuilt(variant: int) -> Schedule:
+        return schedules_for(wiring_of(network), kind, group, algorithm)[variant]
+
     def link_shares(variant: int) -> Shares:
-        return _total(schedules_for(wiring_of(network), kind, group, algorithm)[variant]).reshape(-1, 6)
+        return _summed(list(chain(*rebuilt(variant).stages()))).reshape(-1, 6)
 
-    costs = []
-    for variant, schedule in enumerate(schedules_for(wiring, kind, group, algorithm)):
-        busiest = _busiest(wiring, _total(schedule))
-        stages = [busiest] if schedule.streamed else [Load("link", peak) for peak in _peaks(schedule)]
-        hops = sum(max(waves.hops for waves, _ in stage) for stage in schedule.stages())
-        loads = tuple((load,) for load in stages)
-        costs.append(Cost(algorithm, loads, hops, 0, (busiest,), partial(link_shares, variant)))
-    return costs
+    @cache
+    def totals(variant: int) -> tuple[Load]:
+        stages = _timed_stages(rebuilt(variant))
+        where = _where(wiring_of(network), _summed(max(stages, key=_peak)))
+        return (Load("link", float(_summed(list(chain(*stages))).max()), where),)
+
+    return [
+        Cost(
+            algorithm,
+            stages=tuple((Load("link", _peak(stage)),) for stage in _timed_stages(schedule)),
+            link_hops=sum(max(waves.hops for waves, _ in stage) for stage in schedule.stages()),
+            totals=partial(totals, variant),
+            link_shares=partial(link_shares, variant),
+        )
+        for variant, schedule in enumerate(schedules_for(wiring_of(network), kind, group, algorithm))
+    ]
 
 
-def _peaks(schedule: Schedule) -> list[float]:
-    """The load on each stage's busiest link."""
-    peaks = []
-    for stage in schedule.stages():
-        loads = contending_links([waves for waves, _ in stage])[1]
-        peaks.append(float((loads @ [share for _, share in stage]).max()))
-    return peaks
+def _all_to_all(network: Network, group: Group) -> Cost:
+    spans = {span.axis: (span.size, span.stride) for span in group}
+    x, y, z = (spans.get(axis, (1, 1)) for axis in range(3))
+
+    def link_shares() -> Shares:
+        return all_to_all_loads(network, (x, y, z)).flows / members_of(group)
+
+    shares = link_shares().ravel()
+    busiest = (Load("link", float(shares.max()), _where(wiring_of(network), shares)),)
+    hops = all_to_all_loads(network, (x, y, z)).max_hops
+    return Cost("direct", (busiest,), int(hops), totals=lambda: busiest, link_shares=link_shares)
 
 
-def _total(schedule: Schedule) -> Shares:
-    uses = [use for stage in schedule.stages() for use in stage]
+def _timed_stages(schedule: Schedule) -> list[Uses]:
+    return [list(chain(*schedule.stages()))] if schedule.streamed else schedule.stages()
+
+
+def _peak(stage: Uses) -> float:
+    """The load on the stage's busiest link."""
+    return float((contending_links([waves for waves, _ in stage]) @ [share for _, share in stage]).max())
+
+
+def _summed(uses: Uses) -> Shares:
     total = np.zeros_like(uses[0][0].loads)
-    for waves in dict.fromkeys(waves for waves, _ in uses):
-        total += waves.loads * math.fsum(share for used, share in uses if used is waves)
+    for waves, share in uses:
+        total += share * waves.loads
     return total
 
 
-def _busiest(wiring: Wiring, shares: Shares) -> Load:
-    """The greatest load, and words for where it is."""
-    most = float(shares.max())
+def _where(wiring: Wiring, shares: Shares) -> str:
+    """Words for the busiest link, or links."""
+    is_busiest = shares >= shares.max() * (1 - 1e-6)
     for cut, detour in wiring.detours.items():
-        for link in detour:
-            if shares[link] >= most * (1 - 1e-9):
-                where = f"the link from {wiring.name(link)}, beside the cut at {wiring.name(cut)}"
-                return Load("link", most, where)
-    if len(wiring.cut):
-        return Load("link", most, f"the link from {wiring.name(int(shares.argmax()))}")
-    axes = np.flatnonzero(np.bincount(np.flatnonzero(shares >= _NEARLY * most) % 6 // 2))
+        if link := next((wiring.name(link) for link in detour if is_busiest[link]), None):
+            return f"the link from {link}, beside the cut at {wiring.name(cut)}"
+    if len(wiring.cut) and np.count_nonzero(is_busiest) < wiring.torus.chips / 2:
+        return f"the link from {wiring.name(int(shares.argmax()))}"
+    nearly = _NEARLY * shares.max()
+    axes = [
+        axis
+        for axis in range(3)
+        if max(shares[2 * axis :: 6].max(), shares[2 * axis + 1 :: 6].max()) >= nearly
+    ]
     names = " and ".join(", ".join(AXES[axis] for axis in axes).rsplit(", ", 1))
     unwrapped = not any(wiring.torus.wraparound[axis] for axis in axes)
-    return Load("link", most, f"the {names} links" + (" (no wraparound)" if unwrapped else ""))
-
-
-def _all_to_all(network: Network, group: Group) -> tuple[Shares, int]:
-    spans = {span.axis: (span.size, span.stride) for span in group}
-    x, y, z = (spans.get(axis, (1, 1)) for axis in range(3))
-    members = members_of(group)
-    loads = all_to_all_loads(network, None if members == network.slice.chips else (x, y, z))
-    return loads.flows / members, int(loads.max_hops)
+    return f"the {names} links" + (" (no wraparound)" if unwrapped else "")

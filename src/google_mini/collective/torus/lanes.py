@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ class Lane:
     """The port by which each edge leaves, and goes on leaving for all its `hops`."""
     hops: Indices
     """The links in each edge. A line's last edge has none."""
+    torus: Torus3D
     size: int
     """How many consecutive chips exchange data: the row's length, or half of it on a twisted axis."""
 
@@ -33,6 +35,17 @@ class Lane:
     def is_ring(self) -> bool:
         return bool(self.hops[-1])
 
+    @cached_property
+    def links(self) -> list[tuple[Indices, Indices, Indices]]:
+        """For each hop of an edge: the edges that are that long, their links, and the links back."""
+        chips, found = self.chips.copy(), []
+        for hop in range(self.hops.max()):
+            edges = np.flatnonzero(self.hops > hop)
+            links = 6 * chips[:, edges] + self.ports[edges]
+            chips[:, edges] = there = self.torus.ports.ravel()[links]
+            found.append((edges, links, 6 * there + (self.ports[edges] ^ 1)))
+        return found
+
 
 def positions_along(torus: Torus3D, span: Span) -> Indices:
     """Each chip's place in its span."""
@@ -40,7 +53,11 @@ def positions_along(torus: Torus3D, span: Span) -> Indices:
 
 
 def axis_lane(torus: Torus3D, group: Group, span: Span) -> Lane:
-    is_ring = _closes(torus, group, span)
+    return _axis_lane(torus, span, _closes(torus, group, span))
+
+
+@lru_cache(maxsize=32)
+def _axis_lane(torus: Torus3D, span: Span, is_ring: bool) -> Lane:
     starts, length = positions_along(torus, span) == 0, span.size
     if is_ring and _is_twisted(torus, span):
         # The ring passes two rows of the grid before it returns. Any `size` consecutive chips of it, with
@@ -52,7 +69,9 @@ def axis_lane(torus: Torus3D, group: Group, span: Span) -> Lane:
         walk.append(torus.ports[walk[-1], 2 * span.axis])
     hops = np.full(length, span.stride)
     hops[-1] *= is_ring
-    return Lane(np.stack(walk[:: span.stride], axis=1), np.full(length, 2 * span.axis), hops, span.size)
+    return Lane(
+        np.stack(walk[:: span.stride], axis=1), np.full(length, 2 * span.axis), hops, torus, span.size
+    )
 
 
 def single_lane(torus: Torus3D, group: Group) -> Lane:
@@ -77,7 +96,7 @@ def single_lane(torus: Torus3D, group: Group) -> Lane:
     hops[-1] *= bool(even or wrapping)
     starts = np.flatnonzero(sum(positions_along(torus, span) for span in group) == 0)
     offsets = np.ravel_multi_index(tuple(places.T), torus.dims)
-    return Lane(starts[:, None] + offsets, ports, hops, members_of(group))
+    return Lane(starts[:, None] + offsets, ports, hops, torus, members_of(group))
 
 
 def _is_twisted(torus: Torus3D, span: Span) -> bool:

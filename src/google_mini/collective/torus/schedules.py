@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from google_mini.collective.torus.waves import Course, Waves, shifting, spreadin
 from google_mini.collective.torus.wiring import Wiring
 
 Order = tuple[int, ...]
+
+# Different groups and kinds have most of their waves in common.
+_from_all = lru_cache(maxsize=64)(spreading)
 
 
 class Phase(NamedTuple):
@@ -65,8 +69,8 @@ def schedules_for(wiring: Wiring, kind: str, group: Group, algorithm: str) -> li
 
 def _exchanges(wiring: Wiring, lanes: list[Lane], kind: str, *, two_way: bool, split: bool) -> list[Schedule]:
     """Reduce along the lanes in some order, each time keeping less; then copy back in the reverse order."""
-    reduces = [spreading(wiring, lane, "reduce", "both ways" if two_way else "backwards") for lane in lanes]
-    copies = [spreading(wiring, lane, "copy", "both ways" if two_way else "forwards") for lane in lanes]
+    reduces = [_from_all(wiring, lane, "reduce", "both ways" if two_way else "backwards") for lane in lanes]
+    copies = [_from_all(wiring, lane, "copy", "both ways" if two_way else "forwards") for lane in lanes]
 
     def kept(order: Order) -> list[float]:
         return [1 / int(held) for held in np.cumprod([lanes[lane].size for lane in order])]
@@ -81,7 +85,7 @@ def _exchanges(wiring: Wiring, lanes: list[Lane], kind: str, *, two_way: bool, s
     if not two_way or len(lanes) == 1:
         return [Schedule((part(1.0, orders[0]),))]
     # Two-way reducing loads the same links as copying, in the other direction, so one of them decides.
-    loads = contending_links(reduces if kind == "reduce-scatter" else copies)[1]
+    loads = np.unique(contending_links(reduces if kind == "reduce-scatter" else copies), axis=0)
     shares = np.array([kept(order) for order in orders])
     stages = [loads[:, [order[s] for order in orders]] * shares[:, s] for s in range(len(lanes))]
     alone = int(np.argmin(np.sum([stage.max(axis=0) for stage in stages], axis=0)))
@@ -102,12 +106,8 @@ def _relay(wiring: Wiring, lanes: list[Lane], course: Course, holders: NDArray[n
     return Schedule((Part(1.0, tuple(phases)),), streamed=True)
 
 
-def contending_links(waves: list[Waves]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """A few links, one of which is the busiest under any mix of the waves; and their loads (links, waves)."""
-    links = np.array([each.loads.argmax() for each in waves])
-    if len(waves[0].wiring.cut):  # Only detours make lanes share a link.
-        detoured = np.fromiter(itertools.chain(*waves[0].wiring.detours.values()), np.int64)
-        links = np.concatenate([links, detoured])
-    loads = np.stack([each.loads[links] for each in waves], axis=1)
-    loads, first = np.unique(loads, axis=0, return_index=True)
-    return links[first], loads
+def contending_links(waves: list[Waves]) -> NDArray[np.float64]:
+    """The loads, shaped (links, waves), of a few links that include the busiest under any mix of them."""
+    # Only detours make lanes share a link.
+    links = np.append(waves[0].wiring.detour_links, [each.loads.argmax() for each in waves])
+    return np.stack([each.loads[links] for each in waves], axis=1)

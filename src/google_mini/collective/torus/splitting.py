@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 Matrix = NDArray[np.float64]
 
-_TINY = 1e-11
+_TINY = 1e-9
+_NUDGE = 1e-8
 
 
 def best_split(stages: list[Matrix]) -> Matrix:
@@ -25,25 +26,24 @@ def best_split(stages: list[Matrix]) -> Matrix:
     limits = np.zeros(len(constraints))
     limits[-1] = 1
     amounts = _maximise(1 - is_duration, constraints, limits)[:orders]
-    amounts[amounts < 1e-9 * amounts.max()] = 0
+    amounts[amounts < _TINY * amounts.max()] = 0
     shares: Matrix = amounts / amounts.sum()
     return shares
 
 
 def _maximise(gains: Matrix, constraints: Matrix, limits: Matrix) -> Matrix:
-    """The simplex method with Bland's rule, for x ≥ 0 and limits ≥ 0.
+    """The simplex method, for x ≥ 0 and limits ≥ 0.
 
     Nine variables take a fraction of a millisecond, where importing SciPy's solver takes half a second.
     """
     rows, columns = constraints.shape
-    table = np.block([[constraints, limits[:, None]], [-gains, np.zeros(1)]])
+    # Pivots are chosen by slightly uneven limits, which rules out ties and so cycling.
+    uneven = limits + _NUDGE * np.sqrt(np.arange(rows) + 2)
+    table = np.block([[constraints, uneven[:, None], limits[:, None]], [-gains, np.zeros(2)]])
     free, basic = np.arange(columns), columns + np.arange(rows)
-    while len(improving := np.flatnonzero(table[-1, :-1] < -_TINY)):
-        column = improving[free[improving].argmin()]
+    while table[-1, (column := table[-1, :columns].argmin())] < -_TINY:
         blocking = np.flatnonzero(table[:-1, column] > _TINY)
-        ratios = table[blocking, -1] / table[blocking, column]
-        ties = blocking[ratios <= ratios.min() + _TINY]
-        row = ties[basic[ties].argmin()]
+        row = blocking[(table[blocking, -2] / table[blocking, column]).argmin()]
         pivot, down = table[row, column], table[:, column].copy()
         across = table[row] / pivot
         table -= np.outer(down, across)

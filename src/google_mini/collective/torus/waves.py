@@ -39,7 +39,7 @@ class Waves:
             forward, backward = backward, forward
         loads = np.zeros(self.wiring.ports.size)
         # No two edges take the same link at the same hop, so plain indexing adds up correctly.
-        for edges, links, back in self._links():
+        for edges, links, back in self.lane.links:
             loads[links] += forward[:, edges]
             loads[back] += backward[:, edges]
         return self.wiring.rerouted(loads)
@@ -50,7 +50,7 @@ class Waves:
         lengths = self.lane.hops[None]
         if len(self.wiring.cut):
             lengths = np.zeros_like(self.lane.chips)
-            for edges, links, _ in self._links():
+            for edges, links, _ in self.lane.links:
                 lengths[:, edges] += self.wiring.lengths[links]
         milestones = np.cumsum(np.tile(lengths, 3), axis=1)
         here = np.arange(self.lane.length) + self.lane.length - 1
@@ -81,16 +81,6 @@ class Waves:
             _cover(self._senders, here, self.ahead),
             _cover(self._senders, (here - self.behind) % self.lane.length, self.behind),
         )
-
-    def _links(self) -> list[tuple[Indices, Indices, Indices]]:
-        """For each hop of an edge: the edges that are that long, their links, and the links back."""
-        lane, chips, found = self.lane, self.lane.chips.copy(), []
-        for hop in range(lane.hops.max()):
-            edges = np.flatnonzero(lane.hops > hop)
-            links = 6 * chips[:, edges] + lane.ports[edges]
-            chips[:, edges] = there = self.wiring.ports.ravel()[links]
-            found.append((edges, links, 6 * there + (lane.ports[edges] ^ 1)))
-        return found
 
 
 def spreading(

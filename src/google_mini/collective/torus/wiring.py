@@ -4,14 +4,16 @@ A link, taken one way, is numbered 6 × the chip it leaves + the port.
 """
 
 import heapq
-from collections import Counter
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from google_mini.inputs.errors import InputError
 from google_mini.routing import NoRoutesError
 from google_mini.topology import AXES, Network
+
+MAX_TORUS_CHIPS = 2**18
 
 # Sharing a link with another detour counts as this many more hops.
 _SHARING_HOPS = 2.5
@@ -19,6 +21,11 @@ _SHARING_HOPS = 2.5
 
 class Wiring:
     def __init__(self, network: Network) -> None:
+        if network.slice.chips > MAX_TORUS_CHIPS:
+            raise InputError(
+                f"{network.slice.name} has {network.slice.chips:,} chips; collectives are timed on a torus "
+                f"of at most {MAX_TORUS_CHIPS:,}"
+            )
         self.torus = network.torus()
         self.ports = self.torus.ports
         self.live = self.ports if network.is_healthy else self.torus.live_ports()
@@ -34,20 +41,35 @@ class Wiring:
     @cached_property
     def detours(self) -> dict[int, list[int]]:
         """The links that stand in for each cut one; none if its ends are no longer connected."""
+        if not len(self.cut):
+            return {}
+        torus, neighbours = self.torus, self.live.tolist()
+        # A switch cuts the same link of every cube. So one search serves them all, and must count the
+        # detours that pass the same place in any cube.
+        period = torus.cube if torus.cube and torus.failed_switches else torus.dims
+        places = np.ravel_multi_index(tuple((torus.coords % period).T), period).tolist()
+        users = [0] * self.ports.size
+        turns_around: dict[int, list[int]] = {}
         detours: dict[int, list[int]] = {}
-        neighbours = self.live.tolist() if len(self.cut) else []
-        users: Counter[int] = Counter()
         stranded: set[int] = set()
         for link in self.cut[self.cut % 2 == 0].tolist():
-            ends = link // 6, int(self.ports.flat[link])
-            cut_off = (ends[0] in stranded) != (ends[1] in stranded)
-            path, seen = ([], set()) if cut_off else _cheapest_path(neighbours, users, *ends)
-            if not path and not cut_off:
-                stranded = seen
+            start, goal = link // 6, int(self.ports.flat[link])
+            switch = int(torus.link_switches[start, link % 6 // 2])
+            path = _followed(neighbours, turns_around.get(switch, []), start, goal)
+            if not path and (start in stranded) == (goal in stranded):
+                path, reached = _cheapest_path(neighbours, places, users, start, goal)
+                stranded = stranded if path else reached
+                for hop in (*path, *map(self.reverse, path)):
+                    users[6 * places[hop // 6] + hop % 6] += 1
+                if switch in torus.failed_switches:
+                    turns_around[switch] = [hop % 6 for hop in path]
             detours[link] = path
             detours[self.reverse(link)] = [self.reverse(hop) for hop in reversed(path)]
-            users.update(path + detours[self.reverse(link)])
         return detours
+
+    @cached_property
+    def detour_links(self) -> NDArray[np.int64]:
+        return np.unique(np.array([link for path in self.detours.values() for link in path], np.int64))
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
@@ -85,8 +107,18 @@ def wiring_of(network: Network) -> Wiring:
     return Wiring(network)
 
 
+def _followed(neighbours: list[list[int]], ports: list[int], chip: int, goal: int) -> list[int]:
+    """The links behind these ports in turn, if they all work and lead to the goal."""
+    path = []
+    for port in ports:
+        path.append(6 * chip + port)
+        if (chip := neighbours[chip][port]) < 0:
+            return []
+    return path if chip == goal else []
+
+
 def _cheapest_path(
-    neighbours: list[list[int]], users: Counter[int], start: int, goal: int
+    neighbours: list[list[int]], places: list[int], users: list[int], start: int, goal: int
 ) -> tuple[list[int], set[int]]:
     """Dijkstra's search. Gives the path's links, and the chips that it reached."""
     arrival, costs = {start: -1}, {start: 0.0}
@@ -99,7 +131,7 @@ def _cheapest_path(
             continue
         for port, there in enumerate(neighbours[chip]):
             link = 6 * chip + port
-            through = cost + 1 + _SHARING_HOPS * users.get(link, 0)
+            through = cost + 1 + _SHARING_HOPS * users[6 * places[chip] + port]
             if there >= 0 and through < costs.get(there, np.inf):
                 costs[there], arrival[there] = through, link
                 heapq.heappush(queue, (through, there))

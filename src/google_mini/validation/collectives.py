@@ -1,0 +1,126 @@
+"""Collectives beside measurements on real hardware, and beside other simulators."""
+
+from typing import Any
+
+from google_mini.collective import CollectiveResult, spans_of_axes, time_collective
+from google_mini.hardware import parse_slice
+from google_mini.topology import Network
+from google_mini.validation.row import Row
+
+_BOOK = "How to Scale Your Model"
+_ISCA = "Jouppi et al., ISCA 2023 (simulated there)"
+_NSDI = "Zu et al., NSDI 2024 († read only in someone's notes on it)"
+_NCCL = "stas00/ml-engineering"
+
+_MIB, _GIB = 2**20, 2**30
+_IDEAL_LINKS = {"link_efficiency": 1, "launch_overhead": 0}
+# Milliseconds for 8x8x8 and 16x16x16, on links of 50 GB/s and 1 µs.
+_SIMULATED = (
+    ("dimension-ring", "ASTRA-sim 2", (21.477, 21.562)),
+    ("two-way-ring", "SimGrid 3.32", (10.758, 10.825)),
+    ("all-axes-ring", "SimGrid 3.32", (3.614, 3.668)),
+)
+# Eight v4 chips as 2x2x2 have three links each. Both networks lose nothing, as in a simulation.
+_ISLANDS = {"link_bandwidth": "150 GB/s", "dcn_bandwidth": "200 Gb/s", "dcn_efficiency": 1, **_IDEAL_LINKS}
+_ISLAND_MISS = "Traffic inside and between islands overlaps in full here, and an island's speed is our guess."
+_FAT_TREE_SLOWDOWNS = {"all-reduce": (1.8, 2.4), "all-to-all": (1.2, 2.4)}
+
+
+def rows() -> list[Row]:
+    return [*_on_tpus(), *_on_gpus(), *_against_simulators(), *_against_a_fat_tree()]
+
+
+def _time(name: str, kind: str, size_bytes: float, axes: str = "", **options: Any) -> CollectiveResult:
+    shape = parse_slice(name, overrides=options.pop("overrides", None))
+    network = Network(shape, frozenset(options.pop("switches", ())))
+    return time_collective(
+        network, kind, size_bytes, group=spans_of_axes(shape, axes) if axes else None, **options
+    )
+
+
+def _on_tpus() -> list[Row]:
+    ring = _time("v5e-16x16", "all-gather", 100e6, "x")
+    cut = _time("v4-8x8x8", "permute", 512 * _MIB, switches=[0])
+    return [
+        Row(
+            "All-gather to 33.6 MB along an unwrapped v5e axis of 4",
+            680e-6,
+            _time("v5e-4x4", "all-gather", 32 * _MIB, "x").time_s,
+            "s",
+            0.15,
+            _BOOK,
+        ),
+        Row(
+            "All-gather to 131 kB along an unwrapped v5e axis of 4",
+            8e-6,
+            _time("v5e-4x4", "all-gather", 2**17, "x").time_s,
+            "s",
+            0.1,
+            _BOOK,
+            calibrated=True,
+        ),
+        Row(
+            "A link's speed in a 100 MB all-gather on a v5e ring of 16",
+            0.95 * 45e9,
+            ring.busiest_link_bytes / ring.time_s,
+            "B/s",
+            0.05,
+            _BOOK,
+            calibrated=True,
+        ),
+        Row(
+            "Nearest-neighbour speed with a switch down",
+            0.5,
+            cut.healthy_time_s / cut.time_s,
+            "share",
+            0.05,
+            _NSDI,
+        ),
+    ]
+
+
+def _on_gpus() -> list[Row]:
+    return [
+        Row(
+            f"Bus bandwidth of a {gibibytes} GiB ring all-reduce on {gpus} H200",
+            published,
+            _time(
+                f"h100-{gpus}", "all-reduce", gibibytes * _GIB, algorithm="hierarchical-ring"
+            ).bus_bandwidth_bytes_per_s,
+            "B/s",
+            0.05,
+            _NCCL,
+            calibrated=gpus == 8,
+        )
+        for gpus, gibibytes, published in ((8, 8, 365.6e9), (32, 4, 364.9e9))
+    ]
+
+
+def _against_simulators() -> list[Row]:
+    return [
+        Row(
+            f"{algorithm} all-reduce of 512 MiB on {shape}",
+            milliseconds / 1e3,
+            _time(
+                f"v4-{shape}", "all-reduce", 512 * _MIB, algorithm=algorithm, overrides=_IDEAL_LINKS
+            ).time_s,
+            "s",
+            0.02,
+            f"{simulator}, run by us",
+        )
+        for algorithm, simulator, times in _SIMULATED
+        for shape, milliseconds in zip(("8x8x8", "16x16x16"), times, strict=True)
+    ]
+
+
+def _against_a_fat_tree() -> list[Row]:
+    """The paper gives a range over slice sizes, and the tolerance is that range."""
+    found = []
+    for kind, (low, high) in _FAT_TREE_SLOWDOWNS.items():
+        fat_tree = _time("h100-512", kind, 512 * _MIB, overrides=_ISLANDS)
+        torus = _time("v4-8x8x8", kind, 512 * _MIB, overrides=_IDEAL_LINKS)
+        name = f"Slowdown of {kind} on a fat-tree of 8-chip islands, 512 chips (published: {low}–{high}×)"
+        middle = (low + high) / 2
+        slowdown, miss = fat_tree.time_s / torus.time_s, _ISLAND_MISS if kind == "all-reduce" else ""
+        found.append(Row(name, middle, slowdown, "×", high / middle - 1, _ISCA, miss=miss))
+    return found
