@@ -58,7 +58,9 @@ def _larger_change(job: JobSettings, problem: Problem, step: Step) -> str:
             f"{display.size(state)}, which is the HBM of {fewest:,} chips"
         )
     free = job.model_copy(update=dict.fromkeys(("remat", "offload", "gradient_accumulation", "interleave")))
-    ranked = rank_shardings(free, replace(problem, microbatches=None), step.sharding.across, accumulate=True)
+    ranked = rank_shardings(
+        free, replace(problem, microbatches=None), step.sharding.across, accumulate=True, most=4
+    )
     if not (ranked and ranked[0].memory.fits):
         return "a larger slice, or shorter sequences; no sharding of this slice that was tried fits"
     best = ranked[0].step

@@ -1,7 +1,7 @@
 """Make the choices that a job leaves open: recomputation, microbatches and, if need be, the sharding."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from google_mini.hardware import Slice
@@ -46,15 +46,17 @@ def choose_step(job: JobSettings, problem: Problem) -> StepEstimate:
         sharding = resolve_sharding(problem, job.parallelism, job.across_slices)
         if reason := _interleave_objection(job, problem, sharding):
             raise InputError(reason)
-    return best_step(job, problem, sharding)
+    return _fastest(_contenders(job, problem, sharding, accumulate=False))
 
 
-def best_step(
-    job: JobSettings, problem: Problem, sharding: Sharding, *, accumulate: bool = False
-) -> StepEstimate:
-    """The fastest step that keeps the job's settings and fits, or else the one that needs least HBM.
+def _fastest(steps: list[Step]) -> StepEstimate:
+    return min(map(estimate_step, steps), key=lambda estimate: estimate.step_time_s)
 
-    Offloading is a last resort. Outside a pipeline, gradients are accumulated only if `accumulate`.
+
+def _contenders(job: JobSettings, problem: Problem, sharding: Sharding, accumulate: bool) -> list[Step]:
+    """The steps that keep the job's settings and fit, or else the one that needs least HBM.
+
+    Unless `accumulate`, offloading is a last resort and only a pipeline chooses its microbatches.
     """
     base = Step(
         problem.model,
@@ -77,9 +79,9 @@ def best_step(
         if fitting and not accumulate:
             break
     if fitting:
-        return min(map(estimate_step, fitting), key=lambda estimate: estimate.step_time_s)
+        return fitting
     frugal = (replace(steps[-1], remat=remats[-1], offload=offloads[-1]) for steps in schedules)
-    return estimate_step(min(frugal, key=lambda step: size_memory(step).hbm_total))
+    return [_smallest(frugal)]
 
 
 def _schedules(job: JobSettings, base: Step, accumulate: bool) -> Iterator[list[Step]]:
@@ -118,21 +120,33 @@ def _interleave_objection(job: JobSettings, problem: Problem, sharding: Sharding
 
 
 def rank_shardings(
-    job: JobSettings, problem: Problem, across: Degrees, *, accumulate: bool
+    job: JobSettings, problem: Problem, across: Degrees, *, accumulate: bool, most: int | None = None
 ) -> list[StepEstimate]:
-    """The best step of each sensible sharding: those that fit by speed, then the others by HBM."""
-    found: list[StepEstimate] = []
+    """The best step of each sensible sharding that fits, fastest first; or else the one that needs least HBM.
+
+    Timing is the slow part, and only the first `most` that fit are timed.
+    """
+    fitting: list[list[Step]] = []
+    too_large: list[Step] = []
     for pipelined in (False, True):
         # On a torus, FSDP has links enough, and a pipeline is tried only when nothing else works.
-        if pipelined and not problem.slice.is_fat_tree and any(each.memory.fits for each in found):
+        if pipelined and fitting and not problem.slice.is_fat_tree:
             break
         for inside in _sensible(problem, across, pipelined):
             sharding = Sharding(inside, across)
             if not (problem.objection(sharding) or _interleave_objection(job, problem, sharding)):
-                found.append(best_step(job, problem, sharding, accumulate=accumulate))
-    return sorted(
-        found, key=lambda each: (0, each.step_time_s) if each.memory.fits else (1, each.memory.hbm_total)
-    )
+                steps = _contenders(job, problem, sharding, accumulate)
+                if size_memory(steps[0]).fits:
+                    fitting.append(steps)
+                else:
+                    too_large += steps
+    if not fitting:
+        return [estimate_step(_smallest(too_large))] if too_large else []
+    return sorted(map(_fastest, fitting[:most]), key=lambda estimate: estimate.step_time_s)
+
+
+def _smallest(steps: Iterable[Step]) -> Step:
+    return min(steps, key=lambda step: size_memory(step).hbm_total)
 
 
 def _sensible(problem: Problem, across: Degrees, pipelined: bool) -> Iterator[Degrees]:
