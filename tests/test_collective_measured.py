@@ -155,6 +155,7 @@ def test_a_fit_recovers_the_settings_that_made_the_times(name, kind, key):
         ([(1e9, 6e-3)], "launch_overhead was not fitted"),
         ([(8, 30e-6), (1024, 31e-6)], "measure larger sizes"),
         ([(8, 30e-6), (1e9, 2e-3)], "faster than these links allow"),
+        ([(1, 30e-6), (1024, 6e-3)], "check the file's units"),
         ([(8, 1e-6), (1e9, 6e-3)], "lower system.hop_latency"),
     ],
 )

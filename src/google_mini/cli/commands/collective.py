@@ -22,7 +22,7 @@ def run(
         str, Argument(metavar="SLICE", help="Such as v5p-128; or several: v4-4x4x8,h100-128.")
     ],
     kind: Annotated[str, Argument(metavar="KIND", help=_KINDS)],
-    sizes: Annotated[str | None, Argument(metavar="[SIZE]", help=_SIZES)] = None,
+    sizes: Annotated[str | None, Argument(metavar="SIZE", help=_SIZES)] = None,
     algorithm: Annotated[str | None, Option("--algorithm", metavar="A", help=_ALGORITHMS)] = None,
     axes: Annotated[str | None, Option("--axes", metavar="xy", help=_AXES)] = None,
     twisted: options.Twisted = False,

@@ -21,6 +21,7 @@ from google_mini.units.display import counted, duration, percent
 Times = NDArray[np.float64]
 
 _LOWEST_EFFICIENCY = 1e-6
+_IMPLAUSIBLE_EFFICIENCY = 0.01
 _POOR_FIT = 0.25
 _DEVICES = {"h100": ("H100", "H200"), "h100-roce": ("H100", "H200"), "gb200": ("B200",)}
 
@@ -163,6 +164,8 @@ def _doubts(rows: tuple[Comparison, ...], fitted: Hardware, key: str, fits_overh
             "links allow at full efficiency; check the slice, the kind and the units. "
             "Reduction inside switches (NVLS, SHARP) is not modelled"
         )
+    elif getattr(fitted, key) < _IMPLAUSIBLE_EFFICIENCY:
+        warnings.append(f"{key} is below 1%; check the file's units, as a size without one is read as bytes")
     elif abs(largest.fitted_s / largest.measured_s - 1) > _POOR_FIT:
         warnings.append("no efficiency fits the largest size; check the file for outliers and mixed runs")
     return warnings
