@@ -48,18 +48,21 @@ def pack_state(run: Run, policy: str, *, events: int = 0) -> State:
         next_save=rules["every"],
         next_memory_save=rules["memory_every"],
     )
-    seat_slices = np.minimum(np.arange(fleet.units) // fleet.units_per_slice, fleet.slices - 1)
-    cuts = (fleet.units + fleet.pods) * fleet.switches if policy == "reroute" else 0
+    seat_slices = np.arange(fleet.units) // fleet.units_per_slice
+    spare_pods = np.repeat(np.arange(fleet.pods), fleet.spares)
+    seat_pods = np.concatenate([seat_slices[: fleet.job_units] % fleet.pods, spare_pods])
+    cuts = (np.bincount(seat_pods) + 1) * fleet.switches * (policy == "reroute")
     return State(
         rules=rules,
         job=job,
         units=np.zeros(fleet.units, layout.UNIT),
-        seats=_records(layout.SEAT, fleet.units, slice=seat_slices),
-        pods=np.zeros(fleet.pods, layout.POD),
-        slices=_records(layout.SLICE, fleet.slices, pod=np.arange(fleet.slices) % fleet.pods),
+        seats=_records(layout.SEAT, fleet.units, slice=seat_slices, pod=seat_pods),
+        pods=_records(layout.POD, fleet.pods, first_cut=cuts.cumsum() - cuts),
+        slices=np.zeros(fleet.slices, layout.SLICE),
         troubled_pods=np.zeros(fleet.pods, np.int64),
         away_slices=np.zeros(fleet.slices, np.int64),
-        detours=np.zeros(cuts, layout.DETOUR),
+        cut_pods=np.zeros(fleet.pods, np.int64),
+        cuts=np.zeros(cuts.sum(), layout.CUT),
         scratch=np.zeros(fleet.units + 1),
         prices=np.zeros(0, layout.PRICE),
         missing_prices=np.zeros(_PRICES_AT_ONCE, np.int64),

@@ -1,135 +1,100 @@
-"""The links and switches that a rerouting job steers around, and what that costs."""
+"""The links and switches that a rerouting job steers around, and what that costs.
 
-from google_mini.simulator.kernel.hardware import is_held
-from google_mini.simulator.kernel.layout import (
-    CABLE_BITS,
-    NEVER,
-    SWITCH_BITS,
-    Record,
-    State,
-    inlined,
-    outlined,
-)
+Each pod keeps its own cuts and their penalty, which is worked out again only once it may have changed.
+"""
+
+from google_mini.simulator.kernel.layout import CABLE_BITS, NEVER, SWITCH_BITS, Record, State, compilable
 
 _MOST_CABLES = (1 << CABLE_BITS) - 1
 
 
-@outlined
+@compilable
 def note_cut(state: State, owner: int, port: int, is_switch: bool, end: float) -> None:
     """Remember a faulty switch of the pod `owner`, or a faulty link of the unit `owner`."""
     job = state.job[0]
-    for index in range(job.detours):
-        detour = state.detours[index]
-        if detour.owner == owner and detour.port == port and detour.is_switch == is_switch:
-            detour.end = max(detour.end, end)
+    number = owner if is_switch else state.seats[state.units[owner].seat].pod
+    pod = state.pods[number]
+    pod.stale_at = 0.0
+    for index in range(pod.first_cut, pod.first_cut + pod.cuts):
+        cut = state.cuts[index]
+        if cut.owner == owner and cut.port == port and cut.is_switch == is_switch:
+            cut.end = max(cut.end, end)
             return
-    detour = state.detours[job.detours]
-    detour.owner, detour.port, detour.is_switch, detour.end, detour.in_use = (
-        owner,
-        port,
-        is_switch,
-        end,
-        False,
-    )
-    job.detours += 1
+    if not pod.cuts:
+        state.cut_pods[job.cut_pods] = number
+        job.cut_pods += 1
+    cut = state.cuts[pod.first_cut + pod.cuts]
+    cut.owner, cut.port, cut.is_switch, cut.end, cut.avoided = owner, port, is_switch, end, False
+    pod.cuts += 1
 
 
-@outlined
+@compilable
 def plan_detours(state: State, keep_earlier: bool) -> float:
-    """Mark the detours that a restart would need now, and return their penalty: infinite without routes."""
-    rules, job = state.rules[0], state.job[0]
-    for index in range(job.detours):
-        detour = state.detours[index]
-        stays = True
-        if not detour.is_switch:
-            unit = state.units[detour.owner]
-            stays = is_held(state, detour.owner) and unit.down_until <= job.now
-            if rules.unlimited and unit.link_until == 0:
-                detour.end = 0.0  # A fresh cube has taken over this number.
-        detour.wanted = stays and (detour.end > job.now or (keep_earlier and detour.in_use))
-    return _penalty(state)
+    """Choose the detours that the job needs now, and return their penalty: infinite without routes.
+
+    Typed penalties add up. Derived ones do not, since every step waits for the slowest slice.
+    """
+    job, derived = state.job[0], state.rules[0].derived
+    penalty, stale_at, still_cut = 0.0, NEVER, 0
+    for index in range(job.cut_pods):
+        pod = state.pods[state.cut_pods[index]]
+        if pod.stale_at <= job.now:
+            _plan_pod(state, pod, keep_earlier)
+        penalty = max(penalty, pod.penalty) if derived else penalty + pod.penalty
+        stale_at = min(stale_at, pod.stale_at)
+        state.cut_pods[still_cut] = state.cut_pods[index]
+        still_cut += pod.cuts > 0
+    job.cut_pods, job.detours_stale_at = still_cut, stale_at
+    return penalty
 
 
-@outlined
-def take_detours(state: State, penalty: float) -> None:
-    """Put the marked detours to use, and forget repaired faults that are not among them."""
-    job, kept = state.job[0], 0
-    job.pace = penalty
-    job.change_at = NEVER
-    for index in range(job.detours):
-        detour = state.detours[index]
-        detour.in_use = detour.wanted
-        if detour.in_use and state.rules[0].until_repair:
-            job.change_at = min(job.change_at, detour.end)
-        if detour.in_use or detour.end > job.now:
-            state.detours[kept] = detour
+@compilable
+def _plan_pod(state: State, pod: Record, keep_earlier: bool) -> None:
+    rules, now = state.rules[0], state.job[0].now
+    kept, avoided, switches = pod.first_cut, 0, 0
+    pod.stale_at = NEVER
+    for index in range(pod.first_cut, pod.first_cut + pod.cuts):
+        cut, stays = state.cuts[index], True
+        if not cut.is_switch:
+            unit = state.units[cut.owner]
+            stays = unit.seat < rules.job_units and unit.down_until <= now
+            if unit.down_until > now:
+                pod.stale_at = min(pod.stale_at, unit.down_until)
+            if unit.link_until < cut.end:
+                continue  # With unlimited spares, a fresh cube has taken over this number.
+        cut.avoided = stays and (cut.end > now or (keep_earlier and cut.avoided))
+        if cut.avoided or cut.end > now:
+            pod.stale_at = min(pod.stale_at, cut.end)
+            avoided += cut.avoided
+            switches |= int(cut.avoided and cut.is_switch and rules.derived) << cut.port % SWITCH_BITS
+            state.cuts[kept] = cut
             kept += 1
-    job.detours = kept
+    pod.cuts = kept - pod.first_cut
+    pod.penalty = _derived_penalty(state, pod, switches) if rules.derived else avoided * rules.penalty
 
 
-@outlined
-def end_repaired_detours(state: State) -> None:
-    job = state.job[0]
-    for index in range(job.detours):
-        detour = state.detours[index]
-        detour.wanted = detour.in_use and detour.end > job.now
-    take_detours(state, min(_penalty(state), job.pace))
-
-
-@outlined
-def next_repair(state: State) -> float:
-    job, soonest = state.job[0], NEVER
-    for index in range(job.detours):
-        if state.detours[index].wanted:
-            soonest = min(soonest, state.detours[index].end)
-    return soonest
-
-
-@inlined
-def _penalty(state: State) -> float:
-    rules, job = state.rules[0], state.job[0]
-    if rules.derived:
-        return _derived_penalty(state)
-    count = 0
-    for index in range(job.detours):
-        count += state.detours[index].wanted
-    return float(count * rules.penalty)
-
-
-@inlined
-def _slice_of(state: State, detour: Record) -> Record:
-    return state.slices[state.seats[state.units[detour.owner].seat].slice]
-
-
-@inlined
-def _derived_penalty(state: State) -> float:
-    """Every step waits for the slowest slice."""
-    rules, job = state.rules[0], state.job[0]
-    for index in range(job.detours):
-        detour = state.detours[index]
-        if detour.wanted and detour.is_switch:
-            state.pods[detour.owner].switch_mask |= 1 << detour.port
-        elif detour.wanted:
-            axis = int(detour.port >= rules.first_y_switch) + int(detour.port >= rules.first_z_switch)
-            shift, cut = SWITCH_BITS + axis * CABLE_BITS, _slice_of(state, detour)
-            cut.cables += int((cut.cables >> shift) & _MOST_CABLES < _MOST_CABLES) << shift
-    # Slices first: each needs its pod's mask, which the second pass clears.
+@compilable
+def _derived_penalty(state: State, pod: Record, switches: int) -> float:
+    rules, cuts = state.rules[0], range(pod.first_cut, pod.first_cut + pod.cuts)
+    for index in cuts:
+        cut = state.cuts[index]
+        if cut.avoided and not cut.is_switch:
+            home = state.slices[state.seats[state.units[cut.owner].seat].slice]
+            axis = int(cut.port >= rules.first_y_switch) + int(cut.port >= rules.first_z_switch)
+            shift = SWITCH_BITS + axis * CABLE_BITS
+            home.cables += int((home.cables >> shift) & _MOST_CABLES < _MOST_CABLES) << shift
     worst = 0.0
-    for index in range(job.detours):
-        detour = state.detours[index]
-        if detour.wanted and not detour.is_switch and _slice_of(state, detour).cables:
-            cut = _slice_of(state, detour)
-            worst = max(worst, _look_up(state, cut.cables | state.pods[cut.pod].switch_mask))
-            cut.cables = 0
-    for index in range(job.detours):
-        detour = state.detours[index]
-        if detour.wanted and detour.is_switch and state.pods[detour.owner].switch_mask:
-            worst = max(worst, _look_up(state, state.pods[detour.owner].switch_mask))
-            state.pods[detour.owner].switch_mask = 0
+    for index in cuts:
+        cut, key = state.cuts[index], switches
+        if cut.avoided and not cut.is_switch:
+            home = state.slices[state.seats[state.units[cut.owner].seat].slice]
+            key, home.cables = key | home.cables, 0
+        if key:
+            worst = max(worst, _look_up(state, key))
     return worst
 
 
-@inlined
+@compilable
 def _look_up(state: State, key: int) -> float:
     """A price that is not known yet is noted for Python, which then runs the replica again."""
     low, high = 0, len(state.prices)

@@ -9,19 +9,18 @@ from google_mini.simulator.kernel.layout import (
     RUNNING,
     Record,
     State,
-    inlined,
-    outlined,
+    compilable,
 )
 
 
-@inlined
+@compilable
 def _set_stage(job: Record, dropped: Record, stage: int, wake: float) -> None:
     job.booting += int(stage == BOOTING) - int(dropped.stage == BOOTING)
     job.ready += int(stage == READY) - int(dropped.stage == READY)
     dropped.stage, dropped.wake = stage, wake
 
 
-@outlined
+@compilable
 def drop_slice(state: State, number: int) -> bool:
     """Returns whether the slice was running. If it was not, its way back begins again."""
     job, dropped = state.job[0], state.slices[number]
@@ -34,7 +33,7 @@ def drop_slice(state: State, number: int) -> bool:
     return was_running
 
 
-@outlined
+@compilable
 def tend_slices(state: State) -> None:
     """Move on every slice whose time has come, the lowest-numbered first, as they compete for spares."""
     rules, job = state.rules[0], state.job[0]
@@ -51,19 +50,19 @@ def tend_slices(state: State) -> None:
         if dropped.stage == BOOTING:
             _set_stage(job, dropped, READY, NEVER)
             continue
-        dropped.wake = pod_ready_at(state, dropped.pod, due, True)
+        dropped.wake = pod_ready_at(state, due % rules.pods, due, True)
         if dropped.wake <= job.now:
-            swap_in_pod(state, dropped.pod, due, True)
+            swap_in_pod(state, due % rules.pods, due, True)
             _set_stage(job, dropped, BOOTING, job.now + rules.reconfigure_downtime)
 
 
-@inlined
+@compilable
 def has_enough_slices(rules: Record, job: Record, from_scratch: bool) -> bool:
     """A restart from scratch boots every slice anyway, so it need not wait for those still booting."""
     return bool(rules.slices - job.away + job.ready + job.booting * from_scratch >= rules.min_slices)
 
 
-@outlined
+@compilable
 def take_slices_back(state: State, from_scratch: bool) -> None:
     rules, job, still_away = state.rules[0], state.job[0], 0
     for index in range(job.away):

@@ -4,22 +4,17 @@ Repairs are not events: a unit is healthy once the clock passes its `down_until`
 of the job's units that may be faulty, so no work here grows with the size of the fleet.
 """
 
-from google_mini.simulator.kernel.layout import NOBODY, Array, Record, State, inlined, outlined
+from google_mini.simulator.kernel.layout import NOBODY, Array, Record, State, compilable
 
 ANY_SLICE = -1
 
 
-@inlined
-def pod_of(state: State, unit: int) -> int:
-    return int(state.slices[state.seats[state.units[unit].seat].slice].pod)
-
-
-@inlined
+@compilable
 def is_held(state: State, unit: int) -> bool:
     return bool(state.units[unit].seat < state.rules[0].job_units)
 
 
-@inlined
+@compilable
 def mark_troubled(state: State, pod: int) -> None:
     if not state.pods[pod].troubled:
         job = state.job[0]
@@ -28,9 +23,11 @@ def mark_troubled(state: State, pod: int) -> None:
         job.troubled += 1
 
 
-@inlined
+@compilable
 def fail_unit(state: State, number: int, end: float, is_link: bool) -> None:
     job, unit = state.job[0], state.units[number]
+    pod = state.seats[unit.seat].pod
+    state.pods[pod].stale_at = 0.0
     if is_link:
         unit.link_until = max(unit.link_until, end)
     else:
@@ -40,13 +37,12 @@ def fail_unit(state: State, number: int, end: float, is_link: bool) -> None:
             job.idle += end - unit.abandoned_until
             unit.abandoned_until = end
     elif not unit.suspected:
-        pod = pod_of(state, number)
         unit.suspected, unit.next_suspect = True, state.pods[pod].first_suspect
         state.pods[pod].first_suspect = number
         mark_troubled(state, pod)
 
 
-@outlined
+@compilable
 def wipe_memory(state: State, seat: int) -> None:
     """Lose the copies that this seat held, and the memory tier with them if one was the last of its share."""
     rules, job = state.rules[0], state.job[0]
@@ -60,18 +56,18 @@ def wipe_memory(state: State, seat: int) -> None:
             job.has_memory = False
 
 
-@inlined
+@compilable
 def _healthy_at(unit: Record, links_count: bool) -> float:
     return float(max(unit.down_until, unit.link_until) if links_count else unit.down_until)
 
 
-@inlined
+@compilable
 def _spare_seats(rules: Record, pod: int) -> range:
     first = rules.job_units + pod * rules.spares
     return range(first, first + rules.spares)
 
 
-@inlined
+@compilable
 def _forget_repaired(state: State, pod: Record) -> None:
     number, pod.first_suspect = pod.first_suspect, NOBODY
     while number != NOBODY:
@@ -83,7 +79,7 @@ def _forget_repaired(state: State, pod: Record) -> None:
         number = following
 
 
-@inlined
+@compilable
 def pod_ready_at(state: State, pod: int, only_slice: int, links_count: bool) -> float:
     """The earliest that the job, or one slice of it, can have its hardware in this pod.
 
@@ -115,14 +111,14 @@ def pod_ready_at(state: State, pod: int, only_slice: int, links_count: bool) -> 
     return _smallest(state.scratch, waits, lacking - 1) if lacking else now
 
 
-@inlined
+@compilable
 def _needs_swap(state: State, unit: Record, only_slice: int, links_count: bool) -> bool:
     if only_slice != ANY_SLICE and state.seats[unit.seat].slice != only_slice:
         return False
     return bool(unit.seat < state.rules[0].job_units and _healthy_at(unit, links_count) > state.job[0].now)
 
 
-@inlined
+@compilable
 def job_ready_at(state: State, links_count: bool) -> float:
     job, troubled = state.job[0], state.troubled_pods
     for index in range(job.troubled):
@@ -133,7 +129,7 @@ def job_ready_at(state: State, links_count: bool) -> float:
     return float(job.now)
 
 
-@inlined
+@compilable
 def swap_in_pod(state: State, pod: int, only_slice: int, links_count: bool) -> bool:
     """Replace the faulty units, in the order of their seats. Returns whether there were any."""
     swapped = False
@@ -155,24 +151,20 @@ def swap_in_pod(state: State, pod: int, only_slice: int, links_count: bool) -> b
             return swapped
 
 
-@inlined
+@compilable
 def swap_in_job(state: State, links_count: bool) -> bool:
-    job, swapped, still_troubled = state.job[0], False, 0
+    job, swapped = state.job[0], False
     for index in range(job.troubled):
-        number = state.troubled_pods[index]
-        swapped |= swap_in_pod(state, number, ANY_SLICE, links_count)
-        pod = state.pods[number]
-        pod.troubled = pod.first_suspect != NOBODY or pod.switch_until > job.now
-        if pod.troubled:
-            state.troubled_pods[still_troubled] = number
-            still_troubled += 1
-    job.troubled = still_troubled
+        swapped |= swap_in_pod(state, state.troubled_pods[index], ANY_SLICE, links_count)
+        state.pods[state.troubled_pods[index]].troubled = False
+    job.troubled = 0
     return swapped
 
 
-@inlined
+@compilable
 def _replace(state: State, pod: int, number: int) -> None:
     rules, job, faulty = state.rules[0], state.job[0], state.units[number]
+    state.pods[pod].stale_at = 0.0
     if job.started:
         faulty.abandoned_until = _healthy_at(faulty, True)
         job.idle += faulty.abandoned_until - job.now
@@ -188,7 +180,7 @@ def _replace(state: State, pod: int, number: int) -> None:
     state.seats[faulty.seat].unit, state.seats[spare.seat].unit = number, lowest
 
 
-@outlined
+@compilable
 def _smallest(values: Array, count: int, rank: int) -> float:
     """The value of that rank, from 0, among the first `count`, by quickselect."""
     low, high = 0, count - 1

@@ -26,12 +26,11 @@ from google_mini.simulator.kernel.layout import (
     SHUFFLED_LOG,
     History,
     Record,
-    inlined,
-    outlined,
+    compilable,
 )
 
 
-@outlined
+@compilable
 def start_history(history: History, replica: int) -> None:
     """Rewind to time zero. Faults that are already open go first in the next window."""
     window = history.window[0]
@@ -55,7 +54,7 @@ def start_history(history: History, replica: int) -> None:
         window.soonest = min(window.soonest, stream.next)
 
 
-@outlined
+@compilable
 def next_window(history: History) -> int:
     """Fill `history.faults` with the next faults and return how many, or −1 if they do not fit."""
     window = history.window[0]
@@ -81,7 +80,7 @@ def next_window(history: History) -> int:
     return count
 
 
-@inlined
+@compilable
 def _emit(history: History, stream: Record, source: Record, place: int, start: float, end: float) -> None:
     component = stream.number * source.block + place
     if component >= source.components:
@@ -96,7 +95,7 @@ def _emit(history: History, stream: Record, source: Record, place: int, start: f
     window.count += 1
 
 
-@inlined
+@compilable
 def _start_rate(history: History, stream: Record, source: Record) -> None:
     if history.window[0].steady:
         for place in range(source.block):
@@ -113,7 +112,7 @@ def _start_rate(history: History, stream: Record, source: Record) -> None:
         _line_up(history, stream, source)
 
 
-@inlined
+@compilable
 def _fail(history: History, stream: Record, source: Record, place: int) -> bool:
     """Fail a component, unless it is down already."""
     if history.down_until[stream.slot + place] > stream.next:
@@ -124,7 +123,7 @@ def _fail(history: History, stream: Record, source: Record, place: int) -> bool:
     return True
 
 
-@inlined
+@compilable
 def _poisson_fault(history: History, stream: Record, source: Record) -> None:
     """Strike the block at its full rate. Ignoring strikes on components that are down makes that exact."""
     if not _fail(history, stream, source, below(stream, source.block)):
@@ -132,7 +131,7 @@ def _poisson_fault(history: History, stream: Record, source: Record) -> None:
     stream.next += source.gap * exponential(stream)
 
 
-@inlined
+@compilable
 def _skip_to_first_repair(history: History, stream: Record, source: Record) -> None:
     first_up = NEVER
     for slot in range(stream.slot, stream.slot + source.block):
@@ -142,7 +141,7 @@ def _skip_to_first_repair(history: History, stream: Record, source: Record) -> N
     stream.next = first_up
 
 
-@outlined
+@compilable
 def _other_fault(history: History, stream: Record, source: Record) -> None:
     if source.mode == LIFETIMES:
         _fail(history, stream, source, 0)
@@ -159,13 +158,13 @@ def _other_fault(history: History, stream: Record, source: Record) -> None:
         _logged_fault(history, stream, source)
 
 
-@inlined
+@compilable
 def _line_up(history: History, stream: Record, source: Record) -> None:
     for place in range(source.block):
         history.places[stream.slot + place] = place
 
 
-@inlined
+@compilable
 def _pick(history: History, stream: Record, source: Record, taken: int) -> int:
     """One step of a Fisher–Yates shuffle: a place that is not among the first `taken`."""
     here = stream.slot + taken
@@ -174,7 +173,7 @@ def _pick(history: History, stream: Record, source: Record, taken: int) -> int:
     return int(history.places[here])
 
 
-@inlined
+@compilable
 def _logged_fault(history: History, stream: Record, source: Record) -> None:
     row = history.log[source.first_row + stream.row]
     place = row.component if source.mode == EXACT_LOG else history.places[stream.slot + row.component]
@@ -190,7 +189,7 @@ def _logged_fault(history: History, stream: Record, source: Record) -> None:
         _start_lap(history, stream, source)
 
 
-@inlined
+@compilable
 def _aim(history: History, stream: Record, source: Record) -> None:
     if stream.row == source.rows:
         stream.row = 0
@@ -198,7 +197,7 @@ def _aim(history: History, stream: Record, source: Record) -> None:
     stream.next = max(history.log[source.first_row + stream.row].start + stream.shift, stream.next)
 
 
-@outlined
+@compilable
 def _start_lap(history: History, stream: Record, source: Record) -> float:
     """Go once round the log from a random offset, which is returned, with its components placed anew."""
     # All kinds of component in one log share a key, and so an offset.
@@ -220,7 +219,7 @@ def _start_lap(history: History, stream: Record, source: Record) -> float:
     return offset
 
 
-@outlined
+@compilable
 def _start_tile(history: History, stream: Record, source: Record) -> None:
     stream.lap, stream.next = 0, 0.0
     offset = _start_lap(history, stream, source)
@@ -233,7 +232,7 @@ def _start_tile(history: History, stream: Record, source: Record) -> None:
             _emit(history, stream, source, place, BEFORE_START, row.end - offset)
 
 
-@inlined
+@compilable
 def _sort(history: History, count: int, begin: float, buckets_per_s: float) -> None:
     """A stable bucket sort, so that the cost of a fault does not grow with the size of the fleet."""
     unsorted, faults, buckets = history.unsorted, history.faults, history.buckets
@@ -257,6 +256,6 @@ def _sort(history: History, count: int, begin: float, buckets_per_s: float) -> N
             faults[place] = unsorted[0]
 
 
-@inlined
+@compilable
 def _bucket(elapsed: float, buckets_per_s: float, count: int) -> int:
     return int(min(max(elapsed * buckets_per_s, 0.0), count - 1.0))

@@ -15,15 +15,9 @@ Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def inlined(function: Function) -> Function:
-    """Mark a helper of the engine. Python owns every array, so counting references would only cost time."""
-    register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
-    return function
-
-
-def outlined(function: Function) -> Function:
-    """As `inlined`, for helpers that are large or seldom run."""
-    register_jitable(error_model="numpy", _nrt=False)(function)
+def compilable(function: Function) -> Function:
+    """Mark a function of the engine. Python owns every array, so counting references would only cost time."""
+    register_jitable(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, forceinline=True)(function)
     return function
 
 
@@ -101,20 +95,22 @@ RULES = record_type(
 )
 JOB = record_type(
     reals="now part part_extra extra pace paused lost idle durable_extra upload_extra upload_at memory_extra "
-    "restore detected_at wake resume_at change_at blocked_until",
+    "restore detected_at wake resume_at change_at blocked_until detours_stale_at",
     integers="phase ending done due next_save next_memory_save durable_step upload_step memory_step epoch "
-    "fault_step step_faults hits interruptions lost_steps troubled detours away ready booting missing traced "
-    "needs",
+    "fault_step step_faults hits interruptions lost_steps troubled cut_pods away ready booting missing "
+    "traced needs",
     flags="started has_memory rolled_back only_links",
     more=[("spent", "f8", (SAVING + 1,))],
 )
 UNIT = record_type(
     reals="down_until link_until abandoned_until", integers="seat next_suspect", flags="suspected"
 )
-SEAT = record_type(more=[("unit", "i4"), ("slice", "i4"), ("wiped", "i8")])
-POD = record_type(reals="switch_until", integers="first_suspect switch_mask", flags="troubled")
-SLICE = record_type(reals="wake", integers="pod stage cables")
-DETOUR = record_type(reals="end", integers="owner port", flags="is_switch in_use wanted")
+SEAT = record_type(more=[("unit", "i4"), ("slice", "i4"), ("pod", "i4"), ("wiped", "i8")])
+POD = record_type(
+    reals="switch_until stale_at penalty", integers="first_suspect first_cut cuts", flags="troubled"
+)
+SLICE = record_type(reals="wake", integers="stage cables")
+CUT = record_type(reals="end", integers="owner port", flags="is_switch avoided")
 PRICE = record_type(reals="penalty", integers="key")
 STEP_FAULT = record_type(reals="repair", integers="step")
 
@@ -133,7 +129,8 @@ class State(NamedTuple):
     slices: Array
     troubled_pods: Array
     away_slices: Array
-    detours: Array
+    cut_pods: Array
+    cuts: Array
     scratch: Array
     prices: Array
     missing_prices: Array

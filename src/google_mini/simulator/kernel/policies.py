@@ -1,6 +1,6 @@
 """What a fault does to the job, and how each policy gets it going again."""
 
-from google_mini.simulator.kernel.detours import next_repair, note_cut, plan_detours, take_detours
+from google_mini.simulator.kernel.detours import note_cut, plan_detours
 from google_mini.simulator.kernel.elastic import drop_slice, has_enough_slices, take_slices_back
 from google_mini.simulator.kernel.hardware import (
     fail_unit,
@@ -29,13 +29,12 @@ from google_mini.simulator.kernel.layout import (
     UNIT_OWNED,
     Record,
     State,
-    inlined,
-    outlined,
+    compilable,
 )
 from google_mini.simulator.kernel.training import roll_back, stop_training
 
 
-@inlined
+@compilable
 def strike(state: State, owned_by: int, owner: int, component: int, takes_out: int, end: float) -> bool:
     """Apply a fault that starts now. Returns whether it hit the job."""
     rules, job = state.rules[0], state.job[0]
@@ -67,7 +66,7 @@ def strike(state: State, owned_by: int, owner: int, component: int, takes_out: i
     return True
 
 
-@outlined
+@compilable
 def _fail_slice(state: State, number: int, end: float) -> None:
     size = state.rules[0].units_per_slice
     for seat in range(number * size, (number + 1) * size):
@@ -76,7 +75,7 @@ def _fail_slice(state: State, number: int, end: float) -> None:
             wipe_memory(state, seat)
 
 
-@outlined
+@compilable
 def _drop_pod(state: State, pod: int) -> bool:
     rules, was_running = state.rules[0], False
     for number in range(pod, rules.slices, rules.pods):
@@ -84,7 +83,7 @@ def _drop_pod(state: State, pod: int) -> bool:
     return was_running
 
 
-@inlined
+@compilable
 def _stop(rules: Record, job: Record, is_cut: bool, is_crash: bool) -> None:
     job.hits += 1
     if job.phase == TRAINING:
@@ -94,7 +93,7 @@ def _stop(rules: Record, job: Record, is_cut: bool, is_crash: bool) -> None:
     job.only_links &= is_cut
     job.phase = STOPPED
     job.detected_at = job.now + rules.detect
-    if job.detours or rules.policy == ELASTIC:
+    if job.cut_pods or rules.policy == ELASTIC:
         # A hit can end a wait: a lost cube takes its cut links along, and lost state changes who can rejoin.
         job.wake = job.now
 
@@ -107,7 +106,7 @@ def _stop(rules: Record, job: Record, is_cut: bool, is_crash: bool) -> None:
         roll_back(rules, job)
 
 
-@inlined
+@compilable
 def try_restart(state: State) -> None:
     """Begin the restart if the policy has its hardware; otherwise set `job.wake` to when it next might."""
     rules, job = state.rules[0], state.job[0]
@@ -118,40 +117,46 @@ def try_restart(state: State) -> None:
         if job.wake <= job.now:
             _begin_restart(job, rules.naive_downtime)
     else:
-        penalty = _plan_routes(state) if job.detours else 0.0
-        links_count = rules.policy != REROUTE or penalty == NEVER
-        job.wake = job_ready_at(state, links_count)
-        if job.wake <= job.now:
-            _reconfigure(state, links_count, penalty)
-        elif penalty == NEVER:
-            job.wake = min(job.wake, next_repair(state))
+        _try_reconfigure(state)
 
 
-@inlined
-def _plan_routes(state: State) -> float:
+@compilable
+def _try_reconfigure(state: State) -> None:
+    """Reroute is reconfigure, except that while routes exist, cut links and switches do not count."""
     rules, job = state.rules[0], state.job[0]
-    keep_earlier = job.started and not (job.rolled_back or rules.until_repair)
-    penalty = plan_detours(state, keep_earlier)
-    if penalty == NEVER and keep_earlier:
-        # Only a restart from a checkpoint drops the detours round repaired links.
-        roll_back(rules, job)
-        penalty = plan_detours(state, False)
-    return penalty
-
-
-@inlined
-def _reconfigure(state: State, links_count: bool, penalty: float) -> None:
-    rules, job = state.rules[0], state.job[0]
-    if swap_in_job(state, links_count) and job.only_links:
-        job.only_links = False
-        roll_back(rules, job)
-    if job.detours:
-        take_detours(state, plan_detours(state, False) if links_count else penalty)
+    job.pace = 0.0
+    while job.cut_pods:
+        keep_earlier = job.started and not (job.rolled_back or rules.until_repair)
+        job.pace = plan_detours(state, keep_earlier)
+        if job.pace < NEVER or not keep_earlier:
+            break
+        roll_back(rules, job)  # Only a restart from a checkpoint drops the detours round repaired links.
+    no_routes = job.pace == NEVER
+    links_count = no_routes or rules.policy != REROUTE
+    for index in range(job.cut_pods if no_routes else 0):
+        mark_troubled(state, state.cut_pods[index])
+    job.wake = job_ready_at(state, links_count)
+    if no_routes:
+        job.pace, job.wake = 0.0, min(job.wake, job.detours_stale_at)
+    if job.wake > job.now:
+        return
+    job.only_links &= not swap_in_job(state, links_count)
+    if rules.until_repair and job.cut_pods:
+        job.change_at = job.detours_stale_at
     rerouted = rules.policy == REROUTE and job.only_links
     _begin_restart(job, rules.reroute_downtime if rerouted else rules.reconfigure_downtime)
 
 
-@outlined
+@compilable
+def end_repaired_detours(state: State) -> None:
+    job = state.job[0]
+    job.change_at = NEVER
+    if job.phase != STOPPED:
+        job.pace = min(job.pace, plan_detours(state, False))
+        job.change_at = job.detours_stale_at
+
+
+@compilable
 def _try_elastic(state: State) -> None:
     rules, job = state.rules[0], state.job[0]
     from_scratch = job.rolled_back or not job.started
@@ -162,7 +167,7 @@ def _try_elastic(state: State) -> None:
         job.wake = NEVER  # Until a dropped slice moves on.
 
 
-@inlined
+@compilable
 def _begin_restart(job: Record, downtime: float) -> None:
     """The first start is free: the job's clock begins once it is loaded, or waits for hardware."""
     job.resume_at = job.now

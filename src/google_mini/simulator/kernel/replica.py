@@ -3,7 +3,6 @@
 At one instant, repairs come first, then whatever the job can do, then all the faults that start then.
 """
 
-from google_mini.simulator.kernel.detours import end_repaired_detours
 from google_mini.simulator.kernel.elastic import tend_slices
 from google_mini.simulator.kernel.history import next_window, start_history
 from google_mini.simulator.kernel.layout import (
@@ -39,17 +38,16 @@ from google_mini.simulator.kernel.layout import (
     History,
     Record,
     State,
-    inlined,
-    outlined,
+    compilable,
 )
-from google_mini.simulator.kernel.policies import strike, try_restart
+from google_mini.simulator.kernel.policies import end_repaired_detours, strike, try_restart
 from google_mini.simulator.kernel.training import spend, stop_training, train
 
 _HOPELESS_GOODPUT = 0.001
 _HOPELESS_OVERRUN = 10
 
 
-@outlined
+@compilable
 def run_replicas(state: State, history: History, first: int, outcomes: Array, cancelled: Array) -> int:
     """Fill `outcomes` from replica `first` on. Returns how many it did; if not all, `job.needs` says why."""
     job = state.job[0]
@@ -65,7 +63,7 @@ def run_replicas(state: State, history: History, first: int, outcomes: Array, ca
     return len(outcomes)
 
 
-@inlined
+@compilable
 def _start_job(state: State) -> None:
     rules = state.rules[0]
     state.job[0] = state.job[1]  # The job as it is at time zero.
@@ -80,13 +78,13 @@ def _start_job(state: State) -> None:
         unit.down_until = unit.link_until = unit.abandoned_until = 0.0
         unit.seat, unit.suspected = seat, False
     for number in range(len(state.pods)):
-        state.pods[number].switch_until = 0.0
+        state.pods[number].switch_until, state.pods[number].cuts = 0.0, 0
         state.pods[number].first_suspect, state.pods[number].troubled = NOBODY, False
     for number in range(len(state.slices)):
         state.slices[number].stage = RUNNING
 
 
-@inlined
+@compilable
 def _run_replica(state: State, history: History, cancelled: Array) -> None:
     rules, job = state.rules[0], state.job[0]
     seen, count, index, reached = 0, 0, 0, BEFORE_START
@@ -115,14 +113,14 @@ def _run_replica(state: State, history: History, cancelled: Array) -> None:
         index += 1
 
 
-@inlined
+@compilable
 def _is_hopeless(rules: Record, job: Record) -> bool:
     """Whether the job has all but stalled, and at its pace so far would overrun `max_time` many times."""
     stalled = job.done * rules.step_time < _HOPELESS_GOODPUT * job.now
     return bool(stalled and job.done * rules.max_time * _HOPELESS_OVERRUN < rules.steps * job.now)
 
 
-@inlined
+@compilable
 def _advance(state: State, time: float) -> None:
     """Take the job up to `time`, before which no fault starts on the wall clock."""
     rules, job = state.rules[0], state.job[0]
@@ -162,7 +160,7 @@ def _advance(state: State, time: float) -> None:
             return
 
 
-@inlined
+@compilable
 def _wait(state: State, activity: int, end: float, until: float) -> bool:
     job = state.job[0]
     if end > job.now:
@@ -172,14 +170,14 @@ def _wait(state: State, activity: int, end: float, until: float) -> bool:
     return end <= until
 
 
-@inlined
+@compilable
 def _aim_at_step_fault(state: State) -> None:
     job = state.job[0]
     has_more = job.step_faults < len(state.step_faults)
     job.fault_step = state.step_faults[job.step_faults].step if has_more else NO_STEP
 
 
-@outlined
+@compilable
 def _fail_step(state: State) -> None:
     """Faults rolled by step visit the job's units in turn, and take another link each time."""
     rules, job = state.rules[0], state.job[0]
@@ -194,13 +192,13 @@ def _fail_step(state: State) -> None:
         _trace(state, HIT, job.now, job.done, rules.step_source, NOBODY)
 
 
-@inlined
+@compilable
 def _trace(state: State, activity: int, began: float, done: int, source: int, component: int) -> None:
     if len(state.trace):
         _append_event(state.trace, state.job[0], activity, began, done, source, component)
 
 
-@outlined
+@compilable
 def _append_event(
     trace: Array, job: Record, activity: int, began: float, done: int, source: int, component: int
 ) -> None:
@@ -215,7 +213,7 @@ def _append_event(
     last.end_s, last.last_step = job.now, job.done
 
 
-@inlined
+@compilable
 def _record(rules: Record, job: Record, outcome: Record) -> None:
     stop_training(rules, job)
     outcome.ending, outcome.wall_s, outcome.steps = job.ending, job.now, job.done

@@ -15,21 +15,21 @@ from google_mini.simulator.kernel.layout import (
     STEPPING,
     STORAGE_SAVE,
     Record,
-    inlined,
+    compilable,
 )
 
 # In steps: rounding must not leave a step all but finished, or barely begun.
 _ROUNDING = 1e-9
 
 
-@inlined
+@compilable
 def spend(job: Record, account: int, until: float) -> None:
     """Move the clock, and charge the time to one account."""
     job.spent[account] += until - job.now
     job.now = until
 
 
-@inlined
+@compilable
 def train(rules: Record, job: Record, until: float) -> int:
     """Train up to the time `until`, or to an earlier event. Returns which."""
     while True:
@@ -59,7 +59,7 @@ def train(rules: Record, job: Record, until: float) -> int:
                 job.due = STORAGE_SAVE if target == job.next_save else MEMORY_SAVE
 
 
-@inlined
+@compilable
 def _run_steps(rules: Record, job: Record, steps: float, last_fails: bool, until: float) -> bool:
     """Run towards the end of that many steps, the one in flight included. Returns whether they all ran."""
     delay = rules.step_time * job.pace
@@ -82,14 +82,14 @@ def _run_steps(rules: Record, job: Record, steps: float, last_fails: bool, until
     return bool(arrived)
 
 
-@inlined
+@compilable
 def _await_upload(job: Record, until: float) -> bool:
     if job.upload_at > job.now:
         spend(job, SAVING, min(job.upload_at, until))
     return bool(job.upload_at <= until)
 
 
-@inlined
+@compilable
 def _pause(job: Record, length: float, until: float) -> bool:
     end = job.now + max(length - job.paused, 0.0)
     job.paused = job.paused + until - job.now if end > until else 0.0
@@ -97,7 +97,7 @@ def _pause(job: Record, length: float, until: float) -> bool:
     return bool(end <= until)
 
 
-@inlined
+@compilable
 def _saved_to_memory(rules: Record, job: Record) -> None:
     job.due = NO_SAVE
     job.memory_step, job.memory_extra = job.done, job.extra
@@ -106,7 +106,7 @@ def _saved_to_memory(rules: Record, job: Record) -> None:
     job.next_memory_save = job.done + rules.memory_every
 
 
-@inlined
+@compilable
 def _saved_to_storage(rules: Record, job: Record) -> None:
     """A save to storage passes through host memory, so it renews that tier too."""
     job.durable_step, job.durable_extra = job.upload_step, job.upload_extra
@@ -115,7 +115,7 @@ def _saved_to_storage(rules: Record, job: Record) -> None:
     _saved_to_memory(rules, job)
 
 
-@inlined
+@compilable
 def _leap(rules: Record, job: Record, steps: int, saving: float, until: float) -> None:
     delay = rules.step_time * job.pace
     job.done += steps
@@ -124,7 +124,7 @@ def _leap(rules: Record, job: Record, steps: int, saving: float, until: float) -
     spend(job, SAVING, min(job.now + saving, until))
 
 
-@inlined
+@compilable
 def _skip_storage_periods(rules: Record, job: Record, until: float) -> None:
     """From the end of one save to the end of the last that fits."""
     delay = rules.every * rules.step_time * job.pace
@@ -139,7 +139,7 @@ def _skip_storage_periods(rules: Record, job: Record, until: float) -> None:
         _saved_to_storage(rules, job)
 
 
-@inlined
+@compilable
 def _skip_memory_periods(rules: Record, job: Record, until: float) -> None:
     period = rules.memory_every * rules.step_time * (1 + job.pace) + rules.memory_save
     steps_left = min(job.next_save - 1, job.fault_step) - job.done
@@ -148,7 +148,7 @@ def _skip_memory_periods(rules: Record, job: Record, until: float) -> None:
         _leap(rules, job, periods * rules.memory_every, periods * rules.memory_save, until)
 
 
-@inlined
+@compilable
 def stop_training(rules: Record, job: Record) -> None:
     """Throw away the step or the save in flight."""
     job.lost += job.part * rules.step_time + job.part_extra
@@ -156,7 +156,7 @@ def stop_training(rules: Record, job: Record) -> None:
     job.part = job.part_extra = job.paused = 0.0
 
 
-@inlined
+@compilable
 def roll_back(rules: Record, job: Record) -> None:
     """Return to the latest checkpoint that can be restored."""
     if job.upload_at <= job.now:
