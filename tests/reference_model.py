@@ -75,7 +75,10 @@ class Model:
             "finished": self.doing == "done",
             "stopped_s": self.now,
             **{f"{line}_s": self.ledger[line] for line in lines},
-            **{name: self.counts[name] for name in ("hits", "interruptions", "lost_steps", "fleet_idle_chip_s")},
+            **{
+                name: self.counts[name]
+                for name in ("hits", "interruptions", "lost_steps", "fleet_idle_chip_s")
+            },
         }
 
     def step_length(self):
@@ -176,7 +179,7 @@ class Model:
 
         was_running = [number for number in struck if number not in self.away]
         if self.policy == "elastic":
-            self.away.update({number: ("broken", self.now + case.detect) for number in struck})
+            self.away.update(dict.fromkeys(struck, ("broken", self.now + case.detect)))
         if was_running or fault.kind == "job":
             self.hit(fault)
 

@@ -41,4 +41,6 @@ def worked_example(folder, rows=((1500, 5100, "host", 3), (7005, 9005, "ocs", 0)
 
 def simulator(scenario, **overrides):
     """Overrides are dotted keys, with __ for the dot."""
-    return TrainingSimulator(JobConfig.load(scenario, {k.replace("__", "."): v for k, v in overrides.items()}))
+    return TrainingSimulator(
+        JobConfig.load(scenario, {k.replace("__", "."): v for k, v in overrides.items()})
+    )

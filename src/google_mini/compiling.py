@@ -1,11 +1,13 @@
 """Compile a kernel once per version of its sources."""
 
 import hashlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,4 +33,21 @@ def compile_kernel(entry: Callable[..., Any], sources: Path) -> Callable[..., An
         compiled: Callable[..., Any] = numba.njit(cache=True, nogil=True)(kernel)
     except RuntimeError:  # No folder for the cache is writable.
         compiled = numba.njit(nogil=True)(kernel)
+    event.register("numba:compile", _Notice(compiled))
     return compiled
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Explains the wait when a kernel is not in the cache."""
+
+    def __init__(self, kernel: object) -> None:
+        self._kernel = kernel
+
+    def on_start(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"] is self._kernel:
+            logging.getLogger(__name__).info(
+                "Compiling, which takes up to half a minute the first time only…"
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        """Numba requires it, but the result speaks for itself."""

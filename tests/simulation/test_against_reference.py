@@ -20,7 +20,12 @@ def random_case(dice):
         return dice.choice([0, dice.randint(1, most), dice.randint(1, most)])
 
     slices = dice.choice([1, 1, 2, 3, 4])
-    memory = {"every": dice.randint(1, 5), "save": seconds(3), "restore": seconds(5), "copies": dice.randint(1, 3)}
+    memory = {
+        "every": dice.randint(1, 5),
+        "save": seconds(3),
+        "restore": seconds(5),
+        "copies": dice.randint(1, 3),
+    }
     return Case(
         steps=dice.randint(1, 120),
         step_time=dice.choice([6, 12]),
@@ -45,7 +50,9 @@ def random_case(dice):
 
 def random_faults(dice, case):
     """Half of the histories lie on a coarse grid, so that many events coincide."""
-    cubes = case.slices * case.cubes_per_slice + (0 if case.spares == "unlimited" else case.spares * case.pods)
+    cubes = case.slices * case.cubes_per_slice + (
+        0 if case.spares == "unlimited" else case.spares * case.pods
+    )
     grid = dice.choice([Fraction(6), Fraction(1, 64)])
     faults = set()
     for _ in range(dice.randint(1, 25)):

@@ -12,7 +12,7 @@ import typer
 
 from google_mini import __version__
 from google_mini.cli import commands
-from google_mini.cli.output import print_error
+from google_mini.cli.output import print_error, show_notices
 from google_mini.inputs.errors import InputError
 
 app = typer.Typer(
@@ -63,4 +63,5 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # Some terminals cannot encode µ or a bar.
+    show_notices()
     app(arguments, prog_name="google-mini")

@@ -1,6 +1,7 @@
 """Results go to standard output; progress, warnings and errors to standard error."""
 
 import json
+import logging
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -35,6 +36,18 @@ def print_warnings(warnings: Iterable[str]) -> None:
 
 def print_error(message: str) -> None:
     print(f"Error: {message}", file=sys.stderr)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # Looked up each time, as a progress bar redirects it.
+
+
+def show_notices() -> None:
+    """Print what the package logs, such as why it is waiting."""
+    logger = logging.getLogger("google_mini")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Notices()]
 
 
 @contextmanager

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from google_mini.config.scenario import JobConfig
 from google_mini.failures.fleet import Fleet
+from google_mini.failures.logs import FaultLog, read_fault_log
 from google_mini.failures.processes import LogProcess, Process, RateProcess
-from google_mini.failures.resolve import resolve_sources
+from google_mini.failures.resolve import LogReader, resolve_sources
+from google_mini.failures.sources import LogSource
 from google_mini.inputs.errors import InputError
 from google_mini.inputs.settings import ASSUMPTION, Notes, explained
 from google_mini.recovery.checkpoints import Schedule, resolve_schedule
@@ -52,6 +55,11 @@ class Run:
         return not all(isinstance(process, LogProcess) and process.exact for process in self.processes)
 
     @property
+    def is_lesson(self) -> bool:
+        """Whether all its faults are rolled by step, so that its first replica is the one to look at."""
+        return all(isinstance(process, RateProcess) and process.by_step for process in self.processes)
+
+    @property
     def dollars_per_s(self) -> float | None:
         hardware = self.fleet.slice.hardware
         if hardware.price is None:
@@ -60,20 +68,43 @@ class Run:
         return (self.fleet.job_chips * hardware.price + self.fleet.spare_chips * spare_price) / HOUR
 
 
+class Resolver:
+    """Resolves the many variants of a study, reading each log and timing each job only once."""
+
+    def __init__(self) -> None:
+        self._logs: dict[str, FaultLog] = {}
+        self._workloads: dict[object, DerivedPenalties] = {}
+
+    def __call__(self, config: JobConfig, policies: str | Iterable[str] | None = None) -> Run:
+        """`policies` defaults to the scenario's, or else to all that suit the job."""
+        named = policies or config.recovery.policy
+        chosen = parse_policies(named) if named else None
+        key = (config.job.model_dump_json(), shape := config.system.resolve(), config.system.slices)
+        if key not in self._workloads:
+            self._workloads[key] = DerivedPenalties(config.workload(), shape)
+        with explained(config.origin):
+            return _resolve(config, self._workloads[key], chosen, self._read_log)
+
+    def _read_log(self, source: LogSource) -> FaultLog:
+        key = source.model_dump_json(exclude={"hosts", "span", "replay", "takes_out"})
+        if key not in self._logs:
+            self._logs[key] = read_fault_log(Path(source.log), source)
+        return self._logs[key]
+
+
 def resolve(config: JobConfig, policies: str | Iterable[str] | None = None) -> Run:
-    """By default every policy that suits the job."""
-    chosen = parse_policies(policies) if policies else None
-    workload = config.workload()
-    with explained(config.origin):
-        return _resolve(config, workload, chosen)
+    return Resolver()(config, policies)
 
 
-def _resolve(config: JobConfig, workload: Workload, chosen: tuple[str, ...] | None) -> Run:
+def _resolve(
+    config: JobConfig, derived: DerivedPenalties, chosen: tuple[str, ...] | None, read_log: LogReader
+) -> Run:
+    workload = derived.workload
     if workload.steps is None:
         raise InputError("job.steps: is missing; give steps or tokens")
     system, notes = config.system, Notes(list(workload.defaults), [], list(workload.warnings))
     job = Fleet(system.resolve(), system.slices)
-    sources, processes = resolve_sources(config.failures, system, job, notes)
+    sources, processes = resolve_sources(config.failures, system, job, notes, read_log)
     fleet = place_fleet(system, job, processes, notes)
     schedule = resolve_schedule(
         config.checkpoint, workload, workload.steps, fleet, _hit_rate(fleet, processes), notes
@@ -82,7 +113,7 @@ def _resolve(config: JobConfig, workload: Workload, chosen: tuple[str, ...] | No
     config.recovery.note_defaults(policies, notes)
     fault_free_s = schedule.fault_free_s(workload.steps, workload.step_time_s)
     _check_limits(fleet, processes, workload.steps, fault_free_s)
-    penalty = _penalty(config, workload, fleet, "reroute" in policies, notes)
+    penalty = _penalty(config, derived, fleet, "reroute" in policies, notes)
     max_time_s = min(config.job.max_time or _PATIENCE * fault_free_s, _PATIENCE * MAX_TIME_S)
     _note_fleet(config, fleet, processes, notes)
 
@@ -162,7 +193,7 @@ def _check_limits(fleet: Fleet, processes: list[Process], steps: int, fault_free
 
 
 def _penalty(
-    config: JobConfig, workload: Workload, fleet: Fleet, is_used: bool, notes: Notes
+    config: JobConfig, derived: DerivedPenalties, fleet: Fleet, is_used: bool, notes: Notes
 ) -> float | DerivedPenalties:
     reroute = config.recovery.reroute
     if reroute.penalty != "derived":
@@ -173,14 +204,14 @@ def _penalty(
         raise InputError(
             'recovery.reroute.penalty: cannot be derived for cubes this large; give one, as in "5 %"'
         )
-    if not workload.knows_traffic:
+    if not derived.workload.knows_traffic:
         value = f"{display.percent(ASSUMED_PENALTY)} for each axis cut"
         notes.default("recovery.reroute.penalty", value, ASSUMED_SOURCE)
     elif "penalty" not in reroute.model_fields_set:
         notes.default(
             "recovery.reroute.penalty", "derived", "the job's collectives, timed on the faulty network"
         )
-    return DerivedPenalties(workload, fleet.slice)
+    return derived
 
 
 def _note_fleet(config: JobConfig, fleet: Fleet, processes: list[Process], notes: Notes) -> None:
@@ -190,9 +221,7 @@ def _note_fleet(config: JobConfig, fleet: Fleet, processes: list[Process], notes
         notes.remarks.append(f"The catalogue has no price for {fleet.slice.generation}; set system.price.")
     elif hardware.spare_price is None and (fleet.spares or fleet.unlimited):
         value = "nothing, being unlimited" if fleet.unlimited else "as other chips"
-        notes.default(
-            "system.spare_price", value, f"{ASSUMPTION}; all held chips are billed, even idle"
-        )
+        notes.default("system.spare_price", value, f"{ASSUMPTION}; held chips are billed even idle")
     if fleet.job_chips > fleet.slices * fleet.slice.chips:
         notes.remarks.append(f"The job holds, and pays for, whole {fleet.unit}s: {fleet.job_chips:,} chips.")
 

@@ -1,12 +1,12 @@
 """Turn a scenario's fault sources into processes, and say what that assumed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from google_mini.failures.fleet import Fleet
-from google_mini.failures.logs import COMPONENTS, FaultLog, read_fault_log
+from google_mini.failures.logs import COMPONENTS, FaultLog
 from google_mini.failures.processes import LogProcess, Process, RateProcess
 from google_mini.failures.repair import Repair
 from google_mini.failures.sources import CATALOGUE_SOURCES, EFFECTS, LogSource, RateSource
@@ -15,6 +15,8 @@ from google_mini.inputs.errors import InputError
 from google_mini.inputs.settings import ASSUMPTION, Notes, Settings, explained
 from google_mini.units import display
 from google_mini.units.quantities import DAY, RATE
+
+LogReader = Callable[[LogSource], FaultLog]
 
 _HOST_REPAIR = ("3 d", f"{ASSUMPTION}: the low end of the 3–14 days in the Cloud TPU documentation")
 _REPAIRS = {
@@ -27,7 +29,11 @@ _REPAIRS = {
 
 
 def resolve_sources(
-    sources: Mapping[str, Settings] | None, system: SystemSettings, fleet: Fleet, notes: Notes
+    sources: Mapping[str, Settings] | None,
+    system: SystemSettings,
+    fleet: Fleet,
+    notes: Notes,
+    read_log: LogReader,
 ) -> tuple[dict[str, Settings], list[Process]]:
     """The sources with their defaults filled in, and their processes. `None` means the catalogue's."""
     if sources is None:
@@ -38,7 +44,7 @@ def resolve_sources(
         with explained(f"failures.{name}"):
             if isinstance(source, LogSource):
                 filled[name] = source
-                processes += _log_processes(name, source, fleet, notes)
+                processes += _log_processes(name, source, read_log(source), fleet, notes)
             elif isinstance(source, RateSource) and _applies(name, source, fleet, notes):
                 filled[name], drawn = _rate_process(name, source, system, notes)
                 processes += [drawn] if drawn.rate else []
@@ -105,9 +111,10 @@ def _rate_process(
     return source.model_copy(update=filled), process
 
 
-def _log_processes(name: str, source: LogSource, fleet: Fleet, notes: Notes) -> list[LogProcess]:
+def _log_processes(
+    name: str, source: LogSource, log: FaultLog, fleet: Fleet, notes: Notes
+) -> list[LogProcess]:
     path = Path(source.log)
-    log = read_fault_log(path, source)
     for warning in log.warnings:
         notes.warn(warning)
     if not len(log.start):

@@ -30,6 +30,18 @@ def parse_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
     return {key: parse_value(value) for key, value in pairs}
 
 
+def split_list(text: str) -> list[str]:
+    """Split at the commas that are outside brackets and quotes."""
+    items, depth = [""], 0
+    for token in re.findall(r""""[^"]*"|'[^']*'|.""", text, re.DOTALL):
+        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        if token == "," and depth <= 0:
+            items.append("")
+        else:
+            items[-1] += token
+    return [item.strip() for item in items]
+
+
 def key_path(key: str) -> list[str]:
     """The parts of "job.collectives.0.size" or "job.collectives[0].size"."""
     return [part.strip() for part in re.sub(r"\[(\d+)\]", r".\1", key).split(".")]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ METRICS = (
     "lost_steps",
     "fleet_idle_chip_s",
 )
-_COMPARED = ("goodput", "wall_s", "cost_usd")
+COMPARED = ("goodput", "wall_s", "cost_usd")
 _REMEDIES = {
     "useful": "the job is too long for it; raise job.max_time",
     "slowdown": "steps are too slow around the faults",
@@ -97,7 +96,7 @@ class SimResult:
         """The mean seconds on each line of the ledger, up to where each replica stopped."""
         return {line: float(self._of(policy)[f"{line}_s"].mean()) for line in LEDGER}
 
-    @cached_property
+    @property
     def warnings(self) -> list[str]:
         return [*self._run.notes.warnings, *self._outlasted_logs(), *self._unfinished()]
 
@@ -145,7 +144,7 @@ class SimResult:
                 {
                     "policy": policy,
                     "baseline": baseline,
-                    **{metric: self.difference(policy, baseline, metric).to_dict() for metric in _COMPARED},
+                    **{metric: self.difference(policy, baseline, metric).to_dict() for metric in COMPARED},
                 }
                 for baseline, policy in combinations(self.policies, 2)
             ],
@@ -186,3 +185,8 @@ class SimResult:
 def run_of(result: SimResult) -> Run:
     """The resolved scenario, for reports. It is no attribute because its shape is not a promise."""
     return result._run
+
+
+def outcomes_of(result: SimResult, policy: str) -> Any:
+    """The engine's own records, for the same reason."""
+    return result._of(policy)

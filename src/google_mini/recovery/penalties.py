@@ -58,10 +58,9 @@ class DerivedPenalties:
 
     def _slowdown(self, network: Network) -> float:
         if network not in self._slowdowns:
-            if self.workload.knows_traffic:
-                self._slowdowns[network] = self.workload.slowdown(network)
-            else:
-                self._slowdowns[network] = _assumed(network) if routes_exist(network) else math.inf
+            price = self.workload.slowdown if self.workload.knows_traffic else _assumed
+            # Rings alone could find a way where the routing tables cannot.
+            self._slowdowns[network] = price(network) if routes_exist(network) else math.inf
         return self._slowdowns[network]
 
 

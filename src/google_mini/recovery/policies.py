@@ -1,7 +1,7 @@
 """The `[recovery]` table of a scenario."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -10,7 +10,8 @@ from google_mini.inputs.settings import ASSUMPTION, Notes, Settings
 from google_mini.units.fields import Duration, PositiveCount, parsed_by
 from google_mini.units.quantities import DURATION, MINUTE, PERCENTAGE
 
-POLICIES = ("naive", "reconfigure", "reroute", "elastic")
+Policy = Literal["naive", "reconfigure", "reroute", "elastic"]
+POLICIES: tuple[str, ...] = get_args(Policy)
 
 _DOWNTIME_SOURCES = {
     "naive": f"{ASSUMPTION}: rescheduling a large job takes 10 min or more (Gemini 2.5 report)",
@@ -55,6 +56,8 @@ class Elastic(Settings):
 
 
 class RecoverySettings(Settings):
+    policy: Policy | None = None
+    """The one policy to simulate. By default all that suit the job are compared."""
     detect: Duration = 2 * MINUTE
     naive: Naive = Field(default_factory=Naive)
     reconfigure: Reconfigure = Field(default_factory=Reconfigure)

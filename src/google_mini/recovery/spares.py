@@ -79,8 +79,8 @@ def _check_size(fleet: Fleet) -> None:
         )
 
 
-def spares_needed(fleet: Fleet, held: int, processes: Sequence[Process]) -> int:
-    """The fewest spares with which `held` units are healthy 99% of the time, and at most twice `held` + 8.
+def spares_needed(fleet: Fleet, held: int, processes: Sequence[Process], share: float = SUFFICIENT) -> int:
+    """The fewest spares with which `held` units are healthy for that share of the time, up to a cap.
 
     Units fail independently, but a log's good and bad periods are kept: each is weighted by its length.
     """
@@ -101,6 +101,6 @@ def spares_needed(fleet: Fleet, held: int, processes: Sequence[Process]) -> int:
     from scipy.special import bdtr
 
     def suffice(spares: int) -> bool:
-        return bool(weights @ bdtr(spares, held + spares, 1 - up) >= SUFFICIENT)
+        return bool(weights @ bdtr(spares, held + spares, 1 - up) >= share)
 
     return bisect_left(range(2 * held + 8), True, key=suffice)

@@ -9,6 +9,9 @@ from rich.text import Text
 
 from google_mini.inputs.settings import Default
 
+# Headers and rows.
+Grid = tuple[list[str], list[list[str]]]
+
 
 def heading(text: str) -> Text:
     return Text(f"\n{text}", style="bold")

@@ -21,14 +21,18 @@ MAX_REPLICAS = 1_000_000
 MAX_EVENTS = 200_000
 
 
-def count_replicas(run: Run, replicas: int | None, default: int = DEFAULT_REPLICAS) -> int:
-    if replicas is None:
-        return default if run.is_random else 1
-    if not isinstance(replicas, int | np.integer) or not 1 <= replicas <= MAX_REPLICAS:
+def check_replicas(replicas: int | None) -> None:
+    if replicas is not None and not (
+        isinstance(replicas, int | np.integer) and 1 <= replicas <= MAX_REPLICAS
+    ):
         raise InputError(
             f"replicas: {quote(replicas)} is out of range; give 1 up to the limit of {MAX_REPLICAS:,}"
         )
-    return int(replicas)
+
+
+def count_replicas(run: Run, replicas: int | None) -> int:
+    check_replicas(replicas)
+    return int(replicas or (DEFAULT_REPLICAS if run.is_random and not run.is_lesson else 1))
 
 
 def seeded(config: JobConfig, seed: int | None) -> JobConfig:
@@ -60,7 +64,7 @@ class TrainingSimulator:
         workers: int | None = None,
         progress: Progress | None = None,
     ) -> SimResult:
-        """Simulate `replicas` runs: by default 1,000, or one if nothing is random.
+        """Simulate `replicas` runs: by default 1,000, or one if no fault is random on the wall clock.
 
         `policies` defaults to all that suit the job, and `workers` to a thread for each core.
         `progress` is called now and then with the runs done and their total.

@@ -186,3 +186,12 @@ def parse_shape(value: object) -> tuple[int, int, int]:
         raise InputError(f"{quote(value)} is not a shape; give two or three lengths, such as 4x4x8")
     x, y, z = [*map(int, parts), 1][:3]
     return x, y, z
+
+
+def parse_dollars(value: object) -> float:
+    """An amount such as 5e6, "$5M" or "750k USD"."""
+    number, unit = split_quantity(_tidy(value).lstrip("$"))
+    suffix = unit.lower().removesuffix("usd").removesuffix("$").strip()
+    if suffix not in _COUNT_SUFFIXES or not 0 <= number < LARGEST:
+        raise InputError(f'{quote(value)} is not an amount; give dollars, such as 750000 or "5M"')
+    return float(number * _COUNT_SUFFIXES[suffix])

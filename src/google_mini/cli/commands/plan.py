@@ -1,0 +1,53 @@
+from typing import Annotated
+
+from typer import Option
+
+from google_mini.cli import options
+from google_mini.cli.output import print_json, print_warnings, progress_bar, show
+from google_mini.inputs.overrides import parse_overrides
+
+
+def run(
+    scenario: options.Scenario,
+    minimise: Annotated[
+        str, Option("--minimise", "--minimize", metavar="WHAT", help="cost or time.")
+    ] = "cost",
+    deadline: Annotated[
+        str | None,
+        Option("--deadline", metavar="TIME", help="9 runs in 10 must finish within it, as in 30d."),
+    ] = None,
+    budget: Annotated[
+        str | None, Option("--budget", metavar="DOLLARS", help="The mean cost must stay within it, as in 5M.")
+    ] = None,
+    policies: options.Policies = None,
+    replicas: options.Replicas = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the best policy, spares, checkpoint interval, shape and sharding."""
+    from google_mini.config import JobConfig
+    from google_mini.planning.plan import plan
+    from google_mini.report.plan import render
+
+    config = JobConfig.load(scenario, parse_overrides(assignments))
+    with progress_bar("Planning") as progress:
+        result = plan(
+            config,
+            minimise=minimise,
+            deadline=deadline,
+            budget=budget,
+            policies=policies,
+            replicas=replicas,
+            seed=seed,
+            workers=workers,
+            cluster=cluster,
+            progress=progress,
+        )
+    print_warnings(result.warnings)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        show(render(result))

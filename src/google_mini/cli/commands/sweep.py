@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from google_mini.cli import options
+from google_mini.cli.output import print_json, print_warnings, progress_bar, show
+from google_mini.inputs.errors import InputError
+from google_mini.inputs.overrides import parse_overrides, parse_value, split_assignment, split_list
+
+
+def _parse_grid(assignments: list[str]) -> dict[str, list[Any]]:
+    grid = {}
+    for text in assignments:
+        key, values = split_assignment(text, "--vary", "system.spares=0,2,4")
+        if key in grid:
+            raise InputError(f"--vary {key} is given twice; put all its values in one")
+        if not all(items := split_list(values)):
+            raise InputError(f"--vary {key} has an empty value; separate values with single commas")
+        grid[key] = [parse_value(item) for item in items]
+    return grid
+
+
+def run(
+    scenario: options.Scenario,
+    vary: Annotated[
+        list[str], Option("--vary", metavar="KEY=A,B,C", help="A key and its values. Repeatable.")
+    ],
+    out: Annotated[Path, Option("--out", metavar="FILE.csv", help="The same command resumes from it.")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Start afresh, replacing the file.")] = False,
+    policies: options.Policies = None,
+    replicas: options.Replicas = None,
+    seed: options.Seed = None,
+    workers: options.Workers = None,
+    cluster: options.Cluster = None,
+    assignments: options.Set = None,
+    as_json: options.Json = False,
+) -> None:
+    """Simulate a grid of settings into a CSV file."""
+    from google_mini.config import JobConfig
+    from google_mini.planning.sweep import sweep
+    from google_mini.report.studies import render_sweep, sweep_warnings
+
+    config = JobConfig.load(scenario, parse_overrides(assignments))
+    with progress_bar("Sweeping") as progress:
+        result = sweep(
+            config,
+            _parse_grid(vary),
+            out=out,
+            overwrite=overwrite,
+            policies=policies,
+            replicas=replicas,
+            seed=seed,
+            workers=workers,
+            cluster=cluster,
+            progress=progress,
+        )
+    print_warnings(sweep_warnings(result))
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        resumed = (
+            f", {result.resumed_points:,} of its points from an earlier run" if result.resumed_points else ""
+        )
+        show(render_sweep(result), f"Wrote {out}{resumed}.")

@@ -1,0 +1,1 @@
+"""Studies made of many simulations: sweeps, crossovers and plans."""

@@ -1,0 +1,240 @@
+"""The value of a key at which two policies tie."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from google_mini.config import JobConfig
+from google_mini.config.run import Resolver
+from google_mini.inputs.errors import InputError, quote
+from google_mini.metrics.result import SimResult
+from google_mini.metrics.statistics import Summary
+from google_mini.planning.executors import Executor, Threads, simulate_one
+from google_mini.recovery.policies import parse_policies
+from google_mini.simulator.threads import Progress
+from google_mini.simulator.training_simulator import count_replicas, seeded
+from google_mini.units import display, quantities
+from google_mini.units.quantities import split_quantity
+
+_SCAN_POINTS = 9
+_HALVINGS = 12
+_KINDS = (
+    quantities.DURATION,
+    quantities.PERCENTAGE,
+    quantities.RATE,
+    quantities.SIZE,
+    quantities.BANDWIDTH,
+    quantities.FLOPS,
+)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """The range of a key, in the unit that its high end was typed in."""
+
+    low: float
+    high: float
+    unit: str
+    scale: float
+    """Base units in one `unit`."""
+    is_whole: bool = False
+
+    def setting(self, number: float) -> Any:
+        if self.is_whole:
+            return round(number)
+        return f"{number!r} {self.unit}" if self.unit else number
+
+    def text(self, number: float) -> str:
+        digits = f"{number:,.0f}" if self.is_whole else display.number(number)
+        return digits + ("%" if self.unit == "%" else f" {self.unit}".rstrip())
+
+    def scan(self) -> list[float]:
+        spaced = np.geomspace if self.low > 0 and self.high > 100 * self.low else np.linspace
+        numbers = spaced(self.low, self.high, _SCAN_POINTS)
+        return sorted({float(round(number) if self.is_whole else number) for number in numbers})
+
+
+@dataclass(frozen=True, eq=False)
+class CrossoverResult:
+    """Values are in base units. `value` is None if the policies do not cross in the range."""
+
+    key: str
+    between: tuple[str, str]
+    value: float | None
+    value_ci95: tuple[float | None, float | None] | None
+    """Where the paired difference cannot be told from zero. An end that is outside the range is None."""
+    statement: str
+    replicas: int
+    points: list[dict[str, Any]]
+    """The first scan of the range: each `value`, both `goodput`s and their paired `difference`."""
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        interval = list(self.value_ci95) if self.value_ci95 else None
+        return {**vars(self), "between": list(self.between), "value_ci95": interval}
+
+
+def crossover(
+    config: JobConfig,
+    key: str,
+    low: Any,
+    high: Any,
+    *,
+    between: Sequence[str],
+    replicas: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> CrossoverResult:
+    """The lowest value of `key`, from `low` to `high`, at which two policies have the same mean goodput."""
+    return find_crossover(
+        seeded(config, seed), key, (low, high), between, replicas, Threads(workers), progress
+    )
+
+
+def find_crossover(
+    config: JobConfig,
+    key: str,
+    ends: tuple[Any, Any],
+    between: Sequence[str],
+    replicas: int | None,
+    executor: Executor,
+    progress: Progress | None = None,
+) -> CrossoverResult:
+    policies = parse_policies(between)
+    if len(policies) != 2:
+        raise InputError("--between takes two different policies, as in --between reroute reconfigure")
+    first, second = policies
+    axis, resolver = _read_axis(config, key, *ends), Resolver()
+    replicas = count_replicas(resolver(config.with_overrides({key: ends[1]}), policies), replicas)
+    scan, gaps = axis.scan(), dict[float, Summary]()
+    scanned: list[SimResult] = []
+
+    def gap(number: float) -> Summary:
+        if number not in gaps:
+            run = resolver(config.with_overrides({key: axis.setting(number)}), policies)
+            result = simulate_one(executor, run, replicas)
+            gaps[number] = result.difference(first, second, "goodput")
+            scanned.extend([result] if number in scan else [])
+            if progress:
+                progress(len(gaps), _SCAN_POINTS + 3 * _HALVINGS)
+        return gaps[number]
+
+    signs = [(number, np.sign(gap(number).mean or 0)) for number in scan]
+    leads = [(number, sign) for number, sign in signs if sign]
+    crossings = [(before, after) for before, after in pairwise(leads) if before[1] != after[1]]
+    points = [
+        {
+            "value": number * axis.scale,
+            "setting": axis.text(number),
+            "goodput": {policy: result.summary(policy, "goodput").mean for policy in policies},
+            "difference": gap(number).to_dict(),
+        }
+        for number, result in zip(scan, scanned, strict=True)
+    ]
+    warnings = list(dict.fromkeys(scanned[0].warnings + scanned[-1].warnings))
+    span = f"{key} from {axis.text(axis.low)} to {axis.text(axis.high)}"
+    if not crossings:
+        statement = f"{first} and {second} do not cross for {span}: " + _no_crossing(policies, gaps)
+        return CrossoverResult(key, (first, second), None, None, statement, replicas, points, warnings)
+
+    (below, sign), (above, _) = crossings[0]
+    root = _bisect(axis, below, above, lambda number: sign * (gap(number).mean or 0) <= 0)
+    ahead, behind = (first, second) if sign > 0 else (second, first)
+    statement = f"{first} and {second} tie at {key} = {axis.text(root)}"
+    if axis.is_whole:
+        statement = f"{first} and {second} change places at {key} = {axis.text(root)}"
+    interval = None
+    if gap(below).mean_ci95:
+        bounds = _interval(axis, scan, root, sign, gap)
+        interval = (_scaled(bounds[0], axis), _scaled(bounds[1], axis))
+        if bounds[0] is None or bounds[1] is None or axis.text(bounds[0]) != axis.text(bounds[1]):
+            lower = f"below {axis.text(axis.low)}" if bounds[0] is None else axis.text(bounds[0])
+            upper = f"beyond {axis.text(axis.high)}" if bounds[1] is None else axis.text(bounds[1])
+            statement += f" (95% interval: {lower} to {upper})"
+    statement += f". Below it {ahead} has the higher goodput; above it, {behind}."
+    if len(crossings) > 1:
+        statement += f" They cross again above {axis.text(crossings[1][0][0])}."
+    return CrossoverResult(
+        key, (first, second), root * axis.scale, interval, statement, replicas, points, warnings
+    )
+
+
+def _scaled(number: float | None, axis: _Axis) -> float | None:
+    return None if number is None else number * axis.scale
+
+
+def _no_crossing(policies: Sequence[str], gaps: dict[float, Summary]) -> str:
+    means = [gap.mean for gap in gaps.values() if gap.mean]
+    if not means:
+        return "their goodput is the same throughout."
+    how = "throughout" if len(means) == len(gaps) else "wherever they differ"
+    unsure = any(gap.mean and not gap.differs_from_zero for gap in gaps.values())
+    doubt = ", though in places by less than the sampling error" if unsure else ""
+    return f"{policies[0] if means[0] > 0 else policies[1]} has the higher goodput {how}{doubt}."
+
+
+def _bisect(axis: _Axis, below: float, above: float, is_past: Callable[[float], bool]) -> float:
+    """Where `is_past` turns true. Bisection, since goodput jumps as a fault moves across a checkpoint."""
+    for _ in range(64 if axis.is_whole else _HALVINGS):
+        middle = (below + above) // 2 if axis.is_whole else (below + above) / 2
+        if middle == below:
+            break
+        below, above = (below, middle) if is_past(middle) else (middle, above)
+    return above if axis.is_whole else (below + above) / 2
+
+
+def _interval(
+    axis: _Axis, scan: list[float], root: float, sign: float, gap: Callable[[float], Summary]
+) -> tuple[float | None, float | None]:
+    """From where the first policy's lead stops being sure to where the second's starts to be."""
+
+    def sure_lead(number: float) -> float:
+        return sign * np.sign(gap(number).mean or 0) if gap(number).differs_from_zero else 0.0
+
+    before = [number for number in scan if number < root and sure_lead(number) > 0]
+    after = [number for number in scan if number >= root and sure_lead(number) < 0]
+    start = root - 1 if axis.is_whole else root
+    return (
+        _bisect(axis, before[-1], root, lambda number: sure_lead(number) <= 0) if before else None,
+        _bisect(axis, start, after[0], lambda number: sure_lead(number) < 0) if after else None,
+    )
+
+
+def _read_axis(config: JobConfig, key: str, low: Any, high: Any) -> _Axis:
+    for end in (low, high):
+        config.with_overrides({key: end})
+    try:
+        (start, start_unit), (stop, unit) = split_quantity(low), split_quantity(high)
+    except InputError as error:
+        raise InputError(
+            f"--vary {key}: {error}; a crossover needs a range of numbers, such as 1%:30%"
+        ) from None
+    kind = next((kind for kind in _KINDS if kind.scale(unit)), None)
+    scale = kind and kind.scale(unit)
+    if kind and scale and (kind.scale(start_unit) or not start):
+        axis = _Axis(kind.parse(low) / scale, float(stop), unit, scale)
+    elif start_unit == unit or not start:
+        axis = _Axis(float(start), float(stop), unit, 1.0)
+        if (
+            not unit
+            and not _accepts(config, key, float(min(start, stop)) + 0.5)
+            and start % 1 == stop % 1 == 0
+        ):
+            axis = _Axis(float(start), float(stop), unit, 1, is_whole=True)
+    else:
+        raise InputError(f"--vary {key}: {quote(low)} and {quote(high)} need units of the same kind")
+    if axis.low >= axis.high:
+        raise InputError(f"--vary {key}: {quote(low)} is not below {quote(high)}; give the range as LOW:HIGH")
+    return axis
+
+
+def _accepts(config: JobConfig, key: str, value: float) -> bool:
+    try:
+        config.with_overrides({key: value})
+    except InputError:
+        return False
+    return True

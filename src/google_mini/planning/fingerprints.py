@@ -1,0 +1,40 @@
+"""Digests that tell whether two results could have come from the same code and the same inputs."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import google_mini
+from google_mini.config import JobConfig
+
+
+@cache
+def code_fingerprint() -> str:
+    """The version, with a digest of the code and the catalogue, which can change within a version."""
+    root = Path(google_mini.__file__).parent
+    digest = hashlib.sha256()
+    for path in sorted((p for p in root.rglob("*") if p.suffix in (".py", ".toml")), key=Path.as_posix):
+        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return f"{google_mini.__version__}+{digest.hexdigest()[:8]}"
+
+
+def with_file_digests(config: JobConfig, known: dict[str, str]) -> dict[str, Any]:
+    """The scenario with each file's path replaced by a digest of its content, remembered in `known`."""
+    document = config.to_dict()
+    sources = document.get("failures", {}).values()
+    for table, key in [(document["job"], "model"), *((source, "log") for source in sources)]:
+        path = table.get(key)
+        if isinstance(path, str) and Path(path).is_absolute():
+            table[key] = known[path] = known.get(path) or _digest(Path(path))
+    return document
+
+
+def _digest(path: Path) -> str:
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        pass  # Reading it for the run will say what is wrong.
+    return f"unreadable {path.name}"

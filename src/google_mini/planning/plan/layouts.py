@@ -1,0 +1,57 @@
+"""The shapes, twists and shardings worth simulating, found from their step times alone."""
+
+from typing import Any
+
+from google_mini.config import JobConfig
+from google_mini.hardware import Slice, legal_shapes
+from google_mini.hardware.slices import can_twist
+from google_mini.workload import JobSettings, Parallelism, Workload, build_workload, candidate_jobs
+
+Overrides = dict[str, Any]
+
+# Faults hit every layout of a size alike, so only the reroute penalty can change their order.
+_SLOWER_BY_AT_MOST = 1.05
+_MOST_LAYOUTS = 3
+_CHOICES = ("remat", "offload", "gradient_accumulation", "interleave")
+
+
+def promising_layouts(config: JobConfig, own: Workload) -> tuple[list[Overrides], int]:
+    """The fastest layouts that fit HBM, and how many were compared. `{}` stands for the scenario's own."""
+    if not config.job.model or config.job.step_time:
+        return [{}], 1
+    timed: list[tuple[float, Overrides]] = []
+    if own.estimate and own.estimate.fits_hbm:
+        timed.append((own.step_time_s, {}))
+    compared = 1
+    for shape in _shapes(own.slice):
+        jobs = candidate_jobs(config.job, shape, own.slices)
+        compared += len(jobs)
+        if jobs:
+            step_time_s = build_workload(jobs[0], shape, own.slices).step_time_s
+            timed.append((step_time_s, _overrides(config.job, jobs[0], shape, own.slice)))
+    # Rounded, so that of layouts that are as good as equal, the user's own and then the most compact lead.
+    fastest = min((seconds for seconds, _ in timed), default=0.0)
+    timed.sort(key=lambda entry: round(entry[0] / fastest, 4))
+    near = [layout for seconds, layout in timed if seconds <= fastest * _SLOWER_BY_AT_MOST]
+    return near[:_MOST_LAYOUTS] or [{}], compared
+
+
+def _shapes(own: Slice) -> list[Slice]:
+    plain = [Slice(own.generation, own.hardware, dims) for dims in legal_shapes(own.hardware, own.chips)]
+    twistable = [shape for shape in plain if shape.cube and can_twist(shape.dims)]
+    return [*plain, *(Slice(own.generation, own.hardware, shape.dims, twisted=True) for shape in twistable)]
+
+
+def _overrides(given: JobSettings, job: JobSettings, shape: Slice, own: Slice) -> Overrides:
+    """Whatever the scenario sets is set again, so that none of it lingers."""
+    overrides: Overrides = {"system.slice": shape.name}
+    if shape.twisted or own.twisted:
+        overrides["system.twisted"] = shape.twisted
+    for axis, degree in job.parallelism or Parallelism():
+        if degree or getattr(given.parallelism, axis, None):
+            overrides[f"job.parallelism.{axis}"] = degree or 1
+    for key in _CHOICES:
+        value = getattr(job, key)
+        if value is not None or getattr(given, key) is not None:
+            overrides[f"job.{key}"] = 1 if value is None else value
+    return overrides

@@ -1,0 +1,107 @@
+"""Search, then confirm on a fresh seed."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from google_mini.config import JobConfig
+from google_mini.config.run import Resolver, Run
+from google_mini.inputs.errors import InputError, choose
+from google_mini.inputs.settings import explained
+from google_mini.metrics.result import run_of
+from google_mini.planning.executors import Executor, open_executor
+from google_mini.planning.plan.goal import Goal
+from google_mini.planning.plan.layouts import promising_layouts
+from google_mini.planning.plan.levers import halved
+from google_mini.planning.plan.result import Option, PlanResult
+from google_mini.planning.plan.search import Search
+from google_mini.simulator.threads import Progress
+from google_mini.simulator.training_simulator import count_replicas, seeded
+from google_mini.units.fields import positive
+from google_mini.units.quantities import DURATION, parse_dollars
+
+_FINALISTS = 6
+_USUAL_ROUNDS = 8
+
+
+def plan(
+    config: JobConfig,
+    *,
+    minimise: str = "cost",
+    deadline: str | None = None,
+    budget: str | float | None = None,
+    policies: str | Iterable[str] | None = None,
+    replicas: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: Progress | None = None,
+) -> PlanResult:
+    """The policy, spares and checkpoint interval, and with a model the shape and sharding, that do best.
+
+    `minimise` is "cost" or "time". `deadline`, such as "30 d", bounds the 90th percentile of the finish time;
+    `budget`, in dollars, bounds the mean cost.
+    """
+    config, resolver, goal = seeded(config, seed), Resolver(), _read_goal(minimise, deadline, budget)
+    own_policy = config.recovery.policy
+    config = config.with_overrides({"recovery.policy": None})
+    given = resolver(config, policies)
+    if goal.budget_usd and given.dollars_per_s is None:
+        raise InputError(f"--budget: {given.fleet.slice.generation} has no price; add --set system.price=…")
+    replicas, rounds = count_replicas(given, replicas), itertools.count(1)
+
+    def on_round() -> None:
+        if progress:
+            progress(done := next(rounds), max(done + 1, _USUAL_ROUNDS))
+
+    with open_executor(workers, cluster) as executor:
+        layouts, compared = promising_layouts(config, given.workload)
+        search = Search(config, layouts, goal, resolver, executor, replicas, on_round)
+        finalists = [search.overrides(each) for each in search.run(given.policies)[:_FINALISTS]]
+
+        fresh = seeded(config, (config.seed + 1) % 2**63)
+        own_settings = [
+            {"recovery.policy": policy} for policy in ([own_policy] if own_policy else given.policies)
+        ]
+        runs = [(each, resolver(fresh.with_overrides(each))) for each in [*finalists, *own_settings]]
+        options = _simulate(executor, runs, replicas)
+        own = min(options[len(finalists) :], key=lambda option: goal.rank(option.result))
+        rivals = options[: len(finalists)]
+        winner = _confirm(goal, rivals, own if own.policy in given.policies else None)
+        names, what_ifs = zip(*halved(run_of(winner.result)), strict=True)
+        levers = zip(names, _simulate(executor, [({}, run) for run in what_ifs], replicas), strict=True)
+    return PlanResult(
+        goal=goal,
+        winner=winner,
+        own=own,
+        runners_up=sorted((o for o in rivals if o is not winner), key=lambda o: goal.rank(o.result)),
+        levers=dict(sorted(levers, key=lambda lever: goal.rank(lever[1].result)[1:])),
+        layouts_compared=compared,
+        candidates_simulated=len(search.results),
+    )
+
+
+def _read_goal(minimise: str, deadline: str | None, budget: str | float | None) -> Goal:
+    with explained("--deadline"):
+        deadline_s = None if deadline is None else positive(DURATION.parse(deadline))
+    with explained("--budget"):
+        budget_usd = None if budget is None else positive(parse_dollars(budget))
+    return Goal(choose("thing to minimise", minimise, ("cost", "time")), deadline_s, budget_usd)
+
+
+def _simulate(executor: Executor, runs: list[tuple[dict[str, Any], Run]], replicas: int) -> list[Option]:
+    results = dict(executor.simulate((number, run, replicas) for number, (_, run) in enumerate(runs)))
+    return [Option(settings, results[number]) for number, (settings, _) in enumerate(runs)]
+
+
+def _confirm(goal: Goal, finalists: list[Option], own: Option | None) -> Option:
+    """The search's winner stands unless on the fresh seed another, or the user's own, is surely better."""
+    winner, *challengers = finalists
+    if own and ((estimate := run_of(own.result).workload.estimate) is None or estimate.fits_hbm):
+        resolved = own.result.config
+        kept = {"system.spares": resolved.system.spares, "checkpoint.every": resolved.checkpoint.every}
+        challengers.append(Option({**own.settings, **kept}, own.result))
+    for challenger in challengers:
+        if goal.is_surely_better(challenger.result, winner.result):
+            winner = challenger
+    return winner

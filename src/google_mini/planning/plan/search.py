@@ -1,0 +1,186 @@
+"""Search the spares and the checkpoint interval of each layout and policy, all on the same faults."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from google_mini.config import JobConfig
+from google_mini.config.run import Resolver, Run
+from google_mini.inputs.errors import InputError
+from google_mini.metrics.result import SimResult, run_of
+from google_mini.planning.executors import Executor
+from google_mini.planning.plan.goal import Goal
+from google_mini.planning.plan.layouts import Overrides
+from google_mini.recovery.checkpoints import best_interval_s
+from google_mini.recovery.spares import pod_units, spares_needed
+
+_AMPLE = 0.9999
+_SPARE_COUNTS = 10
+_INTERVAL_FACTORS = (0.25, 0.5, 0.7, 1.4, 2, 4)
+_INTERVAL_RESOLUTION = 1.1
+_INTERVALS_WITHOUT_LUCK = 128
+_HOPELESS = 1.5
+_MOST_ROUNDS = 12
+
+
+@dataclass(frozen=True, order=True)
+class Candidate:
+    layout: int
+    policy: str
+    spares: int
+    """Ignored if the scenario's spares are unlimited, which no count could beat."""
+    every: int
+
+
+class Search:
+    """Coordinate descent from the closed forms' best guess, which gives way only to a sure improvement."""
+
+    def __init__(
+        self,
+        config: JobConfig,
+        layouts: list[Overrides],
+        goal: Goal,
+        resolver: Resolver,
+        executor: Executor,
+        replicas: int,
+        on_round: Callable[[], None],
+    ) -> None:
+        self._config, self._layouts, self._goal = config, layouts, goal
+        self._resolver, self._executor, self._replicas, self._on_round = (
+            resolver,
+            executor,
+            replicas,
+            on_round,
+        )
+        self.results: dict[Candidate, SimResult] = {}
+        self._tried: set[Candidate] = set()
+
+    def overrides(self, candidate: Candidate) -> Overrides:
+        spares = "unlimited" if self._config.system.spares == "unlimited" else candidate.spares
+        chosen = {
+            "recovery.policy": candidate.policy,
+            "system.spares": spares,
+            "checkpoint.every": candidate.every,
+        }
+        return {**self._layouts[candidate.layout], **chosen}
+
+    def run(self, policies: Iterable[str]) -> list[Candidate]:
+        """The best of each layout and policy, and the winner's rivals in spares; the best first."""
+        bases = [self._resolver(self._config.with_overrides(layout), policies) for layout in self._layouts]
+        leaders = [
+            Candidate(layout, policy, 0 if policy == "naive" else base.fleet.spares, _daly_interval(base))
+            for layout, base in enumerate(bases)
+            for policy in base.policies
+        ]
+        self._simulate(leaders)
+        leaders = [leader for leader in leaders if leader in self.results]
+        moves = (self._spare_counts, self._intervals)
+        for _ in range(_MOST_ROUNDS):
+            tried = len(self._tried)
+            for move in moves:
+                options = {
+                    leader: list(move(leader)) for leader in leaders if self._has_a_chance(leader, leaders)
+                }
+                self._simulate(option for each in options.values() for option in each)
+                leaders = [self._improve(leader, options.get(leader, [])) for leader in leaders]
+            if len(self._tried) == tried:
+                break
+        leaders.sort(key=self._rank)
+        best = leaders[0]
+        rivals = [other for other in self.results if replace(other, spares=best.spares) == best != other]
+        return [best, *sorted([*leaders[1:], *sorted(rivals, key=self._rank)[:2]], key=self._rank)]
+
+    def _rank(self, candidate: Candidate) -> tuple[float, ...]:
+        return (*self._goal.rank(self.results[candidate]), candidate.spares)
+
+    def _simulate(self, candidates: Iterable[Candidate]) -> None:
+        def jobs() -> Iterator[tuple[Candidate, Run, int]]:
+            for candidate in sorted(set(candidates) - self._tried):
+                self._tried.add(candidate)
+                try:
+                    run = self._resolver(self._config.with_overrides(self.overrides(candidate)))
+                except InputError:
+                    continue  # Such as more spares than fit beside the slices in their pods.
+                yield candidate, run, self._replicas
+
+        self.results.update(self._executor.simulate(jobs()))
+        self._on_round()
+
+    def _has_a_chance(self, leader: Candidate, leaders: list[Candidate]) -> bool:
+        """Tuning cannot make up for a policy that waits most of the time."""
+        goodputs = {each: self.results[each].values(each.policy, "goodput").mean() for each in leaders}
+        is_random = run_of(self.results[leader]).is_random
+        return bool(goodputs[leader] * _HOPELESS >= max(goodputs.values()) or not is_random)
+
+    def _improve(self, leader: Candidate, options: list[Candidate]) -> Candidate:
+        best = min([leader, *(option for option in options if option in self.results)], key=self._rank)
+        is_sure = self._goal.is_surely_better(self.results[best], self.results[leader])
+        return best if best.every == leader.every or is_sure else leader
+
+    def _spare_counts(self, leader: Candidate) -> Iterator[Candidate]:
+        run = run_of(self.results[leader])
+        fleet = run.fleet
+        if fleet.unlimited or leader.policy == "naive":
+            return
+        held = -(-fleet.slices // fleet.pods) * fleet.units_per_slice
+        room = pod_units(fleet) - fleet.units_per_slice
+        ample = spares_needed(fleet, held, run.processes, _AMPLE) + 1
+        seen = sorted(
+            {other.spares for other in self._tried if replace(other, spares=leader.spares) == leader}
+        )
+        counts = {*np.linspace(0, ample, _SPARE_COUNTS).round().astype(int).tolist(), leader.spares}
+        ladder = sorted(counts.union(seen))
+        counts |= {*seen, *_midpoints(ladder, leader.spares, lambda a, b: (a + b) // 2)}
+        if leader.spares == ladder[-1]:
+            counts.add(2 * leader.spares + 1)  # Bursts can need more than the closed form says.
+        yield from (replace(leader, spares=min(count, room)) for count in counts)
+
+    def _intervals(self, leader: Candidate) -> Iterator[Candidate]:
+        run = run_of(self.results[leader])
+        if not run.is_random:
+            # One history has no smooth optimum, and a run of it costs next to nothing.
+            spaced = np.geomspace if run.steps > _INTERVALS_WITHOUT_LUCK else np.linspace
+            lengths = set(spaced(1, run.steps, _INTERVALS_WITHOUT_LUCK).round().astype(int).tolist())
+        else:
+            start = _daly_interval(run)
+            seen = {other.every for other in self._tried if replace(other, every=leader.every) == leader}
+            lengths = {_evened(start * factor, run.steps) for factor in _INTERVAL_FACTORS} | seen
+            ladder = sorted(lengths)
+            if leader.every != start:
+                nearer = _midpoints(ladder, leader.every, _geometric_middle)
+                beyond = [leader.every * 4] * (leader.every == ladder[-1])
+                beyond += [leader.every // 4] * (leader.every == ladder[0])
+                lengths |= {_evened(length, run.steps) for length in (*nearer, *beyond)}
+        yield from (replace(leader, every=length) for length in lengths)
+
+
+def _midpoints(ladder: list[int], rung: int, middle: Callable[[int, int], int]) -> list[int]:
+    place = ladder.index(rung)
+    return [middle(rung, other) for other in ladder[max(place - 1, 0) : place + 2]]
+
+
+def _geometric_middle(first: int, second: int) -> int:
+    is_fine_enough = max(first, second) < _INTERVAL_RESOLUTION * min(first, second)
+    return first if is_fine_enough else round(math.sqrt(first * second))
+
+
+def _evened(length: float, steps: int) -> int:
+    """The interval near `length` that cuts the job into equal parts, since a short last one wastes a save."""
+    return -(-steps // max(round(steps / max(length, 1)), 1))
+
+
+def _daly_interval(run: Run) -> int:
+    """The interval that minimises Daly's run time over whole numbers of steps and segments."""
+    storage, step_s, rate = run.schedule.storage, run.workload.step_time_s, run.hit_rate
+    segments = run.steps * step_s / max(best_interval_s(storage.save, rate), storage.upload, step_s)
+
+    def run_time(every: int) -> float:
+        whole, rest = divmod(run.steps, every)
+        tries = [math.expm1(min(rate * (steps * step_s + storage.save), 500)) for steps in (every, rest)]
+        return whole * tries[0] + (tries[1] if rest else 0.0)
+
+    lengths = {-(-run.steps // max(whole(segments), 1)) for whole in (math.floor, math.ceil)}
+    lengths |= {max(min(lengths) - 1, 1)} if storage.upload <= step_s * (min(lengths) - 1) else set()
+    return min(sorted(lengths, reverse=True), key=run_time)

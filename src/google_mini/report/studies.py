@@ -1,0 +1,82 @@
+"""Sweeps and crossovers in the terminal."""
+
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from google_mini.metrics.statistics import Summary
+from google_mini.planning.crossover import CrossoverResult
+from google_mini.planning.sweep import SweepResult
+from google_mini.report.figures import finished_text, money_text, share_text, time_text
+from google_mini.report.tables import Grid, table
+from google_mini.units import display
+
+_MOST_ROWS = 60
+
+
+def row_summary(row: dict[str, Any], metric: str) -> Summary:
+    low, high = row[f"{metric}_ci95_low"], row[f"{metric}_ci95_high"]
+    return Summary(row[metric], None if low is None else (low, high))
+
+
+def describe_point(sweep: SweepResult, row: dict[str, Any]) -> str:
+    return ", ".join(f"{key} = {row[key]}" for key in sweep.vary)
+
+
+def sweep_table(sweep: SweepResult) -> Grid:
+    rows = [
+        [
+            *(str(row[key]) for key in sweep.vary),
+            row["policy"],
+            share_text(row_summary(row, "goodput")),
+            time_text(row_summary(row, "wall_s")),
+            money_text(row_summary(row, "cost_usd")),
+            "invalid" if row["error"] else finished_text(row["finished"]),
+        ]
+        for row in sweep.rows
+    ]
+    return [*sweep.vary, "Policy", "Goodput", "Finish", "Cost", "Finished"], rows
+
+
+def sweep_answer(sweep: SweepResult) -> list[str]:
+    rows, lines = sweep.rows, []
+    for word, metric, write in (("Cheapest", "cost_usd", money_text), ("Soonest", "wall_s", time_text)):
+        if known := [row for row in rows if row[metric] is not None]:
+            best = min(known, key=lambda row: row[metric])
+            figure = write(row_summary(best, metric))
+            lines.append(f"{word}: {best['policy']} with {describe_point(sweep, best)}, at {figure}.")
+    return lines or ["At no point do all the runs finish."]
+
+
+def sweep_warnings(sweep: SweepResult) -> list[str]:
+    rows = sweep.rows
+    invalid = [f"{describe_point(sweep, row)} is invalid: {row['error']}" for row in rows if row["error"]]
+    others = list(
+        dict.fromkeys(text for row in rows if row["warnings"] for text in row["warnings"].split(" | "))
+    )
+    more = [f"{len(others) - 5} more are in the column `warnings`"] if len(others) > 5 else []
+    return [*dict.fromkeys(invalid), *others[:5], *more]
+
+
+def render_sweep(sweep: SweepResult) -> RenderableType:
+    headers, rows = sweep_table(sweep)
+    parts: list[RenderableType] = [table(headers, rows[:_MOST_ROWS], left=range(len(sweep.vary) + 1))]
+    if len(rows) > _MOST_ROWS:
+        parts.append(Text(f"… and {len(rows) - _MOST_ROWS:,} more rows in the file"))
+    return Group(*parts, *map(Text, ["± is the mean's 95% interval.", "", *sweep_answer(sweep)]))
+
+
+def render_crossover(crossing: CrossoverResult) -> RenderableType:
+    first, second = crossing.between
+    rows = [
+        [
+            point["setting"],
+            *(display.percent(point["goodput"][policy]) for policy in crossing.between),
+            share_text(Summary(**point["difference"]), "+"),
+        ]
+        for point in crossing.points
+    ]
+    sample = f"Goodput over {display.counted(crossing.replicas, 'replica')}, on the same faults."
+    grid = table([crossing.key, first, second, "Difference"], rows)
+    return Group(Text(crossing.statement), Text(""), grid, Text(sample))
