@@ -1,4 +1,4 @@
-"""The tables that `collective` prints."""
+"""Collectives in words and tables. The terminal and the HTML page show the same ones."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,100 +9,99 @@ from rich.text import Text
 from google_mini.collective import CollectiveResult, algorithms_for, time_collective
 from google_mini.collective.kinds import bus_factor
 from google_mini.collective.measured import Calibration
-from google_mini.hardware import SystemSettings
+from google_mini.hardware import generation
 from google_mini.inputs.settings import Default
-from google_mini.report.tables import defaults_table, facts, heading, table
+from google_mini.report.tables import Grid, defaults_table, facts, heading, table
 from google_mini.topology import AXES
 from google_mini.units.display import MISSING, bandwidth, counted, duration, number, percent, size
 
+NOTHING_TO_SEND = "No time: a group of one chip has nothing to send."
 _LINK_KEYS = ("link_bandwidth", "link_efficiency", "hop_latency", "launch_overhead")
 _CARD_KEYS = ("dcn_bandwidth", "dcn_efficiency", "dcn_latency")
 
 
-def collective_report(
-    results: Sequence[CollectiveResult], systems: Sequence[SystemSettings]
-) -> RenderableType:
+def collective_report(results: Sequence[CollectiveResult]) -> RenderableType:
     """One result in full, or several side by side."""
-    body = _explanation(results[0]) if len(results) == 1 else _side_by_side(results)
-    return Group(body, defaults_table(_defaults(systems)))
+    body = _in_full(results[0]) if len(results) == 1 else _side_by_side(results)
+    return Group(heading(title(results)), body, defaults_table(network_settings(results)[0]))
 
 
-def calibration_report(
-    calibration: Calibration, unmeasured: Sequence[CollectiveResult], system: SystemSettings
-) -> RenderableType:
-    first, fitted = calibration.rows[0].predicted, calibration.hardware
-    factor = bus_factor(first.kind, first.members)
-    rows = [
-        (
-            size(predicted.size_bytes),
-            duration(measured),
-            bandwidth(factor * predicted.size_bytes / measured),
-            duration(predicted.time_s),
-            _error(predicted.time_s, measured),
-            duration(fit),
-            _error(fit, measured),
-        )
-        for predicted, measured, fit in calibration.rows
-    ]
-    values = {
-        "link_efficiency": f"{number(100 * fitted.link_efficiency)}%",
-        "dcn_efficiency": f"{number(100 * fitted.dcn_efficiency)}%",
-        "launch_overhead": f"{number(1e6 * fitted.launch_overhead).replace(',', '')}us",
-    }
-    lines = [f'{key} = "{values[key]}"' for key in calibration.keys]
-    if "link_efficiency" not in calibration.keys:
-        kept = values["link_efficiency"]
-        lines.append(f"# link_efficiency stays {kept}: to fit it, measure inside one NVLink domain")
-    return Group(
-        heading(f"{first.kind} on {_case(first)}: measured and predicted"),
-        table(("Size", "Measured", "Bus bandwidth", "Predicted", "Error", "Fitted", "Error"), rows, left=()),
+def calibration_report(calibration: Calibration, unmeasured: Sequence[CollectiveResult]) -> RenderableType:
+    parts: list[RenderableType] = [
+        heading(calibration_title(calibration)),
+        table(*measured_table(calibration), left=()),
         heading(f"What fits, for a scenario or --set (median error {percent(calibration.median_error)})"),
-        Text("\n".join(["[system]", *lines])),
-        *([_side_by_side(unmeasured, "predicted before the fit")] if unmeasured else []),
-        defaults_table(_defaults([system])),
-    )
-
-
-def _explanation(result: CollectiveResult) -> RenderableType:
-    title = heading(f"{result.kind} of {size(result.size_bytes)} on {_case(result)}")
-    if not result.time_s:
-        return Group(title, Text("No time: a group of one chip has nothing to send."))
-    parts = {"transfer": result.transfer_s, "hops": result.latency_s, "launch": result.launch_s}
-    rows = [
-        ("Time", duration(result.time_s, 4)),
-        ("Made of", " + ".join(f"{duration(time)} {name}" for name, time in parts.items())),
-        ("Limited by", result.limited_by),
-        ("Algorithm", result.algorithm),
-        ("Lower bound", f"{duration(result.bound_s, 4)}; this takes {_times(result.time_s, result.bound_s)}"),
-        ("Bus bandwidth", bandwidth(result.bus_bandwidth_bytes_per_s)),
-        ("Busiest link", f"{size(result.busiest_link_bytes)}, one way"),
+        Text(fitted_settings(calibration)),
     ]
+    if unmeasured:
+        parts += [heading(f"{title(unmeasured)}: predicted before the fit"), _side_by_side(unmeasured)]
+    return Group(*parts, defaults_table(network_settings([calibration.rows[0].predicted])[0]))
+
+
+def _in_full(result: CollectiveResult) -> RenderableType:
+    if not result.time_s:
+        return Text(NOTHING_TO_SEND)
+    parts: list[RenderableType] = [facts(explanation(result).items())]
+    if others := other_algorithms(result):
+        parts += [heading("Other algorithms"), table(*alternatives_table(result, others), left=(0, 3))]
+    return Group(*parts)
+
+
+def _side_by_side(results: Sequence[CollectiveResult]) -> RenderableType:
+    grid, left = comparison_table(results)
+    return table(*grid, left=left)
+
+
+def title(results: Sequence[CollectiveResult]) -> str:
+    kinds = " and ".join(dict.fromkeys(result.kind for result in results))
+    amount = (
+        "" if len({result.size_bytes for result in results}) > 1 else f" of {size(results[0].size_bytes)}"
+    )
+    return f"{kinds}{amount} on {'; '.join(dict.fromkeys(map(_case, results)))}"
+
+
+def explanation(result: CollectiveResult) -> dict[str, str]:
+    parts = {"transfer": result.transfer_s, "hops": result.latency_s, "launch": result.launch_s}
+    rows = {
+        "Time": duration(result.time_s, 4),
+        "Made of": " + ".join(f"{duration(time)} {name}" for name, time in parts.items()),
+        "Limited by": result.limited_by,
+        "Algorithm": result.algorithm,
+        "Lower bound": _against(result.time_s, result.bound_s),
+        "Bus bandwidth": bandwidth(result.bus_bandwidth_bytes_per_s),
+        "Busiest link": f"{size(result.busiest_link_bytes)}, one way",
+    }
     if not result.network.is_healthy:
-        healthy = result.healthy_time_s
-        rows.append(
-            ("Without faults", f"{duration(healthy, 4)}; this takes {_times(result.time_s, healthy)}")
-        )
+        rows["Without faults"] = _against(result.time_s, result.healthy_time_s)
+    return rows
+
+
+def other_algorithms(result: CollectiveResult) -> list[CollectiveResult]:
+    """The same collective by each other algorithm, the fastest first."""
     others = [
         time_collective(result.network, result.kind, result.size_bytes, group=result.group, algorithm=name)
         for name in algorithms_for(result.network.slice, result.kind)
         if name != result.algorithm
     ]
-    if not others:
-        return Group(title, facts(rows))
-    alternatives = [
-        (other.algorithm, duration(other.time_s, 4), _ratio(other.time_s, result.time_s), other.limited_by)
-        for other in sorted(others, key=lambda other: other.time_s)
+    return sorted(others, key=lambda other: other.time_s)
+
+
+def alternatives_table(result: CollectiveResult, others: Sequence[CollectiveResult]) -> Grid:
+    rows = [
+        [other.algorithm, duration(other.time_s, 4), _ratio(other.time_s, result.time_s), other.limited_by]
+        for other in others
     ]
-    headers = ("--algorithm", "Time", "Ratio", "Limited by")
-    return Group(title, facts(rows), heading("Other algorithms"), table(headers, alternatives, left=(0, 3)))
+    return ["--algorithm", "Time", "Ratio", "Limited by"], rows
 
 
-def _side_by_side(results: Sequence[CollectiveResult], note: str = "") -> RenderableType:
-    cases = list(dict.fromkeys(map(_case, results)))
-    several_sizes = len({result.size_bytes for result in results}) > 1
+def comparison_table(results: Sequence[CollectiveResult]) -> tuple[Grid, list[int]]:
+    """The table, and which of its columns hold words."""
+    names = [case_name(result, results) for result in results]
+    several_cases = len(set(names)) > 1
+    shows_sizes = len({result.size_bytes for result in results}) > 1 or not several_cases
     columns = {
-        "Size": [size(result.size_bytes) for result in results] if several_sizes or not cases[1:] else [],
-        "Slice": [result.network.slice.name for result in results] if cases[1:] else [],
+        "Size": [size(result.size_bytes) for result in results] if shows_sizes else [],
+        "Slice": names if several_cases else [],
         "Time": [duration(result.time_s) for result in results],
         "Bound": [duration(result.bound_s) for result in results],
         "Bus bandwidth": [bandwidth(result.bus_bandwidth_bytes_per_s) for result in results],
@@ -111,9 +110,79 @@ def _side_by_side(results: Sequence[CollectiveResult], note: str = "") -> Render
     }
     shown = {name: cells for name, cells in columns.items() if cells}
     left = [place for place, name in enumerate(shown) if name in ("Slice", "Algorithm", "Limited by")]
-    amount = "" if "Size" in shown else f" of {size(results[0].size_bytes)}"
-    title = f"{results[0].kind}{amount} on {'; '.join(cases)}" + (f": {note}" if note else "")
-    return Group(heading(title), table(list(shown), zip(*shown.values(), strict=True), left=left))
+    return (list(shown), [list(row) for row in zip(*shown.values(), strict=True)]), left
+
+
+def case_name(result: CollectiveResult, among: Sequence[CollectiveResult]) -> str:
+    """The slice's name, and whatever else tells this case from the others on that slice."""
+    name = result.network.slice.name
+    twins = [other for other in among if other.network.slice.name == name]
+    name = _case(result) if len(set(map(_case, twins))) > 1 else name
+    if len({other.kind for other in twins}) > 1:
+        name += f", {result.kind}"
+    alike = {(other.size_bytes, other.algorithm) for other in twins if other.kind == result.kind}
+    if len(alike) > len({amount for amount, _ in alike}):
+        name += f", {result.algorithm}"
+    return name
+
+
+def calibration_title(calibration: Calibration) -> str:
+    first = calibration.rows[0].predicted
+    return f"{first.kind} on {_case(first)}: measured and predicted"
+
+
+def measured_table(calibration: Calibration) -> Grid:
+    first = calibration.rows[0].predicted
+    factor = bus_factor(first.kind, first.members)
+    rows = [
+        [
+            size(predicted.size_bytes),
+            duration(measured),
+            bandwidth(factor * predicted.size_bytes / measured),
+            duration(predicted.time_s),
+            _error(predicted.time_s, measured),
+            duration(fit),
+            _error(fit, measured),
+        ]
+        for predicted, measured, fit in calibration.rows
+    ]
+    return ["Size", "Measured", "Bus bandwidth", "Predicted", "Error", "Fitted", "Error"], rows
+
+
+def fitted_values(calibration: Calibration) -> dict[str, str]:
+    fitted = calibration.hardware
+    values = {
+        "link_efficiency": f"{number(100 * fitted.link_efficiency)}%",
+        "dcn_efficiency": f"{number(100 * fitted.dcn_efficiency)}%",
+        "launch_overhead": f"{number(1e6 * fitted.launch_overhead).replace(',', '')}us",
+    }
+    return {key: values[key] for key in calibration.keys}
+
+
+def fitted_settings(calibration: Calibration) -> str:
+    lines = [f'{key} = "{value}"' for key, value in fitted_values(calibration).items()]
+    if "link_efficiency" not in calibration.keys:
+        kept = number(100 * calibration.hardware.link_efficiency)
+        lines.append(f"# link_efficiency stays {kept}%: to fit it, measure inside one NVLink domain")
+    return "\n".join(["[system]", *lines])
+
+
+def network_settings(results: Sequence[CollectiveResult]) -> tuple[list[Default], list[Default]]:
+    """The values that the times rest on: those that are the catalogue's, and those that were changed."""
+    shapes = dict.fromkeys(result.network.slice for result in results)
+    several_generations = len({shape.generation for shape in shapes}) > 1
+    defaults: list[Default] = []
+    changed: list[Default] = []
+    for shape in shapes:
+        listed, keys = generation(shape.generation), list(_LINK_KEYS)
+        if shape.is_fat_tree and shape.chips > (shape.hardware.nvlink_domain or 1):
+            keys += [*_CARD_KEYS, *["oversubscription"] * (shape.chips > shape.hardware.pod_chips)]
+        ours, theirs = (hardware.model_dump(mode="json") for hardware in (shape.hardware, listed.hardware()))
+        prefix = f"{shape.generation}: " if several_generations else ""
+        changed += [Default(f"system.{k}", f"{prefix}{ours[k]}", "") for k in ours if ours[k] != theirs[k]]
+        kept = [listed.entries[key] for key in keys if key in listed.entries and ours[key] == theirs[key]]
+        defaults += [replace(entry, value=prefix + entry.value) for entry in kept]
+    return list(dict.fromkeys(defaults)), list(dict.fromkeys(changed))
 
 
 def _case(result: CollectiveResult) -> str:
@@ -130,26 +199,12 @@ def _case(result: CollectiveResult) -> str:
     return f"{shape.name} ({', '.join(notes)})"
 
 
-def _defaults(systems: Sequence[SystemSettings]) -> list[Default]:
-    by_generation: dict[str, dict[Default, None]] = {}
-    for system in systems:
-        shape, keys = system.resolve(), list(_LINK_KEYS)
-        if shape.is_fat_tree and shape.chips > (shape.hardware.nvlink_domain or 1):
-            keys += [*_CARD_KEYS, *["oversubscription"] * (shape.chips > shape.hardware.pod_chips)]
-        by_generation.setdefault(shape.generation, {}).update(dict.fromkeys(system.defaults(*keys)))
-    return [
-        replace(default, value=f"{name}: {default.value}") if len(by_generation) > 1 else default
-        for name, defaults in by_generation.items()
-        for default in defaults
-    ]
-
-
 def _ratio(time: float, other: float) -> str:
     return f"{number(time / other)}×" if other else MISSING
 
 
-def _times(time: float, other: float) -> str:
-    return f"{_ratio(time, other)} as long"
+def _against(time: float, other: float) -> str:
+    return f"{duration(other, 4)}; this takes {_ratio(time, other)} as long"
 
 
 def _error(time: float, measured: float) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from google_mini.cli import options
+from google_mini.cli.destinations import check_destinations, print_written
 from google_mini.cli.output import print_json, print_warnings, show
 from google_mini.inputs.errors import InputError
 
@@ -29,6 +30,7 @@ def run(
     fail_ocs: options.FailOcs = None,
     fail_link: options.FailLink = None,
     measured: Annotated[Path | None, Option("--measured", metavar="FILE", help=_MEASURED)] = None,
+    report: options.Report = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -40,6 +42,7 @@ def run(
 
     if sizes is None and measured is None:
         raise InputError("SIZE is missing; give one such as 512MiB, or --measured FILE")
+    check_destinations({"--report": report}, [measured])
     cases = parse_cases(slice_names, axes, twisted, fail_ocs, fail_link, assignments)
     if measured and len(cases) > 1:
         raise InputError("--measured fits one slice; name the one that the file was measured on")
@@ -48,7 +51,7 @@ def run(
         for size in parse_sizes(sizes)
         for case in cases
     ]
-    rows, systems = [result.to_dict() for result in results], [case.system for case in cases]
+    rows = [result.to_dict() for result in results]
     summary = {**(rows[0] if len(rows) == 1 else {}), "rows": rows}
     calibration = None
     if measured:
@@ -58,9 +61,14 @@ def run(
         fit = calibration.to_dict()
         unmeasured = [{**row, "measured_s": None, "fitted_s": None} for row in rows]
         summary |= {**fit, "rows": fit["rows"] + unmeasured}
+    if report:
+        from google_mini.report.html.collective import collective_page
+
+        collective_page(results, calibration).write(report)
     if as_json:
         print_json(summary)
     elif calibration:
-        show(calibration_report(calibration, results, systems[0]))
+        show(calibration_report(calibration, results))
     else:
-        show(collective_report(results, systems))
+        show(collective_report(results))
+    print_written(report)

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from google_mini.cli import options
+from google_mini.cli.destinations import check_destinations, print_written, scenario_files
 from google_mini.cli.output import print_json, print_warnings, progress_bar, show
 from google_mini.inputs.overrides import parse_overrides
 
@@ -24,6 +25,7 @@ def run(
     seed: options.Seed = None,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
+    report: options.Report = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -33,6 +35,7 @@ def run(
     from google_mini.report.plan import render
 
     config = JobConfig.load(scenario, parse_overrides(assignments))
+    check_destinations({"--report": report}, scenario_files(scenario, config))
     with progress_bar("Planning") as progress:
         result = plan(
             config,
@@ -47,7 +50,12 @@ def run(
             progress=progress,
         )
     print_warnings(result.warnings)
+    if report:
+        from google_mini.report.html import write_report
+
+        write_report(result, report)
     if as_json:
         print_json(result.to_dict())
     else:
         show(render(result))
+    print_written(report)

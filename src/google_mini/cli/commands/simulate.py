@@ -1,4 +1,10 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
 from google_mini.cli import options
+from google_mini.cli.destinations import check_destinations, print_written, scenario_files
 from google_mini.cli.output import print_json, print_warnings, progress_bar, show
 from google_mini.inputs.overrides import parse_overrides
 
@@ -9,6 +15,11 @@ def run(
     replicas: options.Replicas = None,
     seed: options.Seed = None,
     workers: options.Workers = None,
+    report: options.Report = None,
+    timeline: Annotated[
+        Path | None,
+        Option("--timeline", metavar="FILE.json", help="Also write the first replica, for Perfetto."),
+    ] = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -16,6 +27,7 @@ def run(
     from google_mini.config import JobConfig
 
     config = JobConfig.load(scenario, parse_overrides(assignments))
+    check_destinations({"--report": report, "--timeline": timeline}, scenario_files(scenario, config))
 
     from google_mini.report.simulation import render
     from google_mini.simulator.training_simulator import TrainingSimulator
@@ -25,7 +37,16 @@ def run(
             replicas, seed, policies=policies, workers=workers, progress=progress
         )
     print_warnings(result.warnings)
+    if report:
+        from google_mini.report.html import write_report
+
+        write_report(result, report)
+    if timeline:
+        from google_mini.report.perfetto import write_timeline
+
+        write_timeline(result, timeline)
     if as_json:
         print_json(result.to_dict())
     else:
         show(render(result))
+    print_written(report, timeline)

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from google_mini.cli import options
+from google_mini.cli.destinations import check_destinations, print_written, scenario_files
 from google_mini.cli.output import print_json, print_warnings, progress_bar, show
 from google_mini.inputs.errors import InputError
 from google_mini.inputs.overrides import parse_overrides, parse_value, split_assignment, split_list
@@ -33,6 +34,7 @@ def run(
     seed: options.Seed = None,
     workers: options.Workers = None,
     cluster: options.Cluster = None,
+    report: options.Report = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -42,10 +44,13 @@ def run(
     from google_mini.report.studies import render_sweep, sweep_warnings
 
     config = JobConfig.load(scenario, parse_overrides(assignments))
+    grid = _parse_grid(vary)
+    varied_files = [Path(value) for values in grid.values() for value in values if isinstance(value, str)]
+    check_destinations({"--out": out, "--report": report}, [*scenario_files(scenario, config), *varied_files])
     with progress_bar("Sweeping") as progress:
         result = sweep(
             config,
-            _parse_grid(vary),
+            grid,
             out=out,
             overwrite=overwrite,
             policies=policies,
@@ -56,6 +61,10 @@ def run(
             progress=progress,
         )
     print_warnings(sweep_warnings(result))
+    if report:
+        from google_mini.report.html import write_report
+
+        write_report(result, report)
     if as_json:
         print_json(result.to_dict())
     else:
@@ -63,3 +72,4 @@ def run(
             f", {result.resumed_points:,} of its points from an earlier run" if result.resumed_points else ""
         )
         show(render_sweep(result), f"Wrote {out}{resumed}.")
+    print_written(report)

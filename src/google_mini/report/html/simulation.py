@@ -1,0 +1,42 @@
+"""The page of a simulation."""
+
+from google_mini.metrics.result import SimResult, run_of
+from google_mini.report import simulation as words
+from google_mini.report.html.assumptions import assumptions_section
+from google_mini.report.html.drawing import POLICY_COLOURS
+from google_mini.report.html.page import Block, Page, Section, Table
+from google_mini.report.html.progress import progress_section
+from google_mini.report.html.runs import Series, finish_section, headline_tiles, ledger_section
+from google_mini.units import display
+
+POLICY_MEANINGS = {
+    "naive": "waits for the faulty hardware to be repaired",
+    "reconfigure": "swaps in spares",
+    "reroute": "swaps in spares and routes around faulty links and switches",
+    "elastic": "trains on without the faulty slices",
+}
+
+
+def explain_terms(policies: tuple[str, ...]) -> str:
+    meanings = "; ".join(f"{policy} {POLICY_MEANINGS[policy]}" for policy in policies)
+    return f"After a fault, {meanings}. Goodput is the share of the time that went into steps that were kept."
+
+
+def simulation_page(result: SimResult) -> Page:
+    run, series = run_of(result), [Series.of(result, policy) for policy in result.policies]
+    sample = f"{display.counted(result.replicas, 'replica')}, seed {run.config.seed}"
+    sample += "; ± is the mean's 95% interval. " if result.replicas > 1 else ". "
+    policies: list[Block] = [Table(*words.policy_table(result)), sample + explain_terms(result.policies)]
+    sections = [Section("By recovery policy", policies), finish_section(series), ledger_section(series)]
+    if len(series) > 1:
+        sections.append(Section("Differences on the same faults", [Table(*words.difference_table(result))]))
+    return Page(
+        command="simulate",
+        title=run.config.name or "scenario",
+        answer=words.verdict(result),
+        tiles=headline_tiles(result, words.best_policy(result)),
+        context=words.describe_run(run),
+        warnings=result.warnings,
+        sections=[*sections, progress_section(series), assumptions_section(run)],
+        colours=POLICY_COLOURS,
+    )

@@ -1,0 +1,59 @@
+"""The page of a sweep."""
+
+import math
+
+from google_mini.config.run import resolve
+from google_mini.planning.sweep import SweepResult
+from google_mini.report import studies as words
+from google_mini.report.html.assumptions import assumptions_section
+from google_mini.report.html.drawing import POLICY_COLOURS
+from google_mini.report.html.page import Block, Page, Section, Table
+from google_mini.report.html.simulation import explain_terms
+from google_mini.report.html.sweep_curves import SweepCurves
+from google_mini.report.simulation import describe_run
+from google_mini.units import display
+
+_MOST_ROWS = 1000
+_MOST_OPEN_ROWS = 40
+_MOST_WARNINGS = 8
+
+
+def sweep_page(sweep: SweepResult) -> Page:
+    rows = sweep.rows
+    valid = [row for row in rows if not row["error"]]
+    best = min(valid, key=lambda row: (row["cost_usd"] or math.inf, row["wall_s"] or math.inf))
+    at_best = [row["policy"] for row in valid if row["point"] == best["point"]]
+    run = resolve(sweep.config.with_overrides({key: best[key] for key in sweep.vary}), at_best)
+    point = words.describe_point(sweep, best)
+
+    warnings = words.sweep_warnings(sweep)
+    if len(warnings) > _MOST_WARNINGS:
+        more = len(warnings) - _MOST_WARNINGS
+        warnings[_MOST_WARNINGS:] = [f"{more:,} more are in the CSV file's columns `error` and `warnings`"]
+    points = display.counted(rows[-1]["point"] + 1, "point")
+    replicas = display.counted(max(row["replicas"] for row in valid), "replica")
+    system, job = describe_run(run)
+    return Page(
+        command="sweep",
+        title=sweep.config.name or "scenario",
+        answer=words.sweep_answer(sweep),
+        context=[f"{points} of {replicas}, seed {sweep.config.seed}. With {point}:", system, job],
+        warnings=warnings,
+        sections=[
+            *SweepCurves(sweep, rows).sections(),
+            Section(
+                "Every point",
+                [*_table(sweep), explain_terms(tuple(dict.fromkeys(row["policy"] for row in valid)))],
+            ),
+            assumptions_section(run, f"These are for {point}. Values that are derived can differ elsewhere."),
+        ],
+        colours=POLICY_COLOURS,
+    )
+
+
+def _table(sweep: SweepResult) -> list[Block]:
+    headers, rows = words.sweep_table(sweep)
+    shown = rows[:_MOST_ROWS]
+    folded = f"A table of {len(shown):,} rows" if len(shown) > _MOST_OPEN_ROWS else ""
+    rest = f" The CSV file has {len(rows) - len(shown):,} more rows." if len(shown) < len(rows) else ""
+    return [Table(headers, shown, range(len(sweep.vary) + 1), folded), f"± is the mean's 95% interval.{rest}"]

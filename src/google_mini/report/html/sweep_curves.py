@@ -1,0 +1,208 @@
+"""A sweep's curves: one key along the axis, and a line for each policy or setting of the other keys."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+from plotly.colors import find_intermediate_color, hex_to_rgb
+
+from google_mini.metrics.statistics import Summary
+from google_mini.planning.sweep import SweepResult
+from google_mini.report.figures import finished_text, money_text, share_text, time_text
+from google_mini.report.html import drawing
+from google_mini.report.html.drawing import GREY, axis, hover, label, rounded
+from google_mini.report.html.page import Chart, Charts, Section, Spec
+from google_mini.report.html.sweep_axis import KeyAxis, key_axis
+from google_mini.report.studies import describe_point, row_summary
+from google_mini.units import display
+
+Row = dict[str, Any]
+
+_MOST_LINES = 6
+_MOST_POINTS = 200
+_LOG_FROM = 20
+
+
+class Metric(NamedTuple):
+    column: str
+    title: str
+    write: Callable[[Summary], str]
+    scale: Callable[[float], tuple[float, str]]
+
+
+def _money_scale(dollars: float) -> tuple[float, str]:
+    length, suffix = display.money_unit(dollars)
+    return length, {"B": "$ billion", "M": "$ million", "k": "$ thousand", "": "$"}[suffix]
+
+
+_METRICS = (
+    Metric("wall_s", "Finish", time_text, drawing.time_scale),
+    Metric("cost_usd", "Cost", money_text, _money_scale),
+    Metric("goodput", "Goodput", share_text, lambda _: (0.01, "%")),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    name: str
+    policy: str
+    rows: list[Row]
+    colour: str
+    dash: str
+    symbol: str
+
+
+class SweepCurves:
+    def __init__(self, sweep: SweepResult, rows: Sequence[Row]) -> None:
+        self._sweep = sweep
+        axes = [key_axis(key, values) for key, values in sweep.vary.items()]
+        self._axis: KeyAxis = max(axes, key=lambda each: (len(each.places), each.is_scale))
+        self._others = [each.key for each in axes if each is not self._axis and len(each.places) > 1]
+        self._notes: list[str] = []
+        self._panels = self._arrange(rows)
+
+    def sections(self) -> list[Section]:
+        sections: list[Section] = []
+        for metric in _METRICS:
+            panels = [panel for panel in self._panels if _known(panel, metric)]
+            if panels:
+                note = "Bars are 95% intervals of the mean." + " Each chart has its own scale." * (
+                    len(panels) > 1
+                )
+                note = "" if sections else " ".join([note, *self._notes])
+                charts = Charts([self._chart(panel, metric) for panel in panels])
+                sections.append(Section(f"{metric.title} against {self._axis.key}", [note, charts]))
+        return sections
+
+    def _arrange(self, rows: Sequence[Row]) -> list[list[Curve]]:
+        """With one key, policies that are alike share a chart. With more, each policy has its own."""
+        policies = list(dict.fromkeys(row["policy"] for row in rows if not row["error"]))
+        lines: dict[str, dict[str, list[Row]]] = {}
+        for row in self._sampled(rows):
+            lines.setdefault(self._setting(row), {}).setdefault(row["policy"], []).append(row)
+        settings = self._best_settings(rows, list(dict.fromkeys(self._setting(row) for row in rows)))
+        if self._others:
+            self._notes.append(f"Each line is one setting of {', '.join(self._others)}.")
+            return [
+                [
+                    Curve(setting, policy, lines[setting][policy], *_look(policy, number, len(settings)))
+                    for number, setting in enumerate(settings)
+                    if policy in lines.get(setting, ())
+                ]
+                for policy in policies
+            ]
+        looks = (drawing.POLICY_COLOURS, drawing.POLICY_DASHES, drawing.POLICY_SYMBOLS)
+        curves = [
+            Curve(policy, policy, lines[""][policy], *(look[policy] for look in looks))
+            for policy in policies
+            if policy in lines[""]
+        ]
+        return drawing.comparable(curves, _slowness, 1.5)
+
+    def _setting(self, row: Row) -> str:
+        return ", ".join(str(row[key]) for key in self._others)
+
+    def _sampled(self, rows: Sequence[Row]) -> list[Row]:
+        key, texts = self._axis.key, list(self._axis.places)
+        kept = {texts[index] for index in drawing.evenly(len(texts), _MOST_POINTS)}
+        if len(kept) < len(texts):
+            self._notes.append(
+                f"Of the {len(texts):,} values of {key}, {len(kept)} are drawn, evenly spaced."
+            )
+        return sorted((row for row in rows if str(row[key]) in kept), key=self._place)
+
+    def _best_settings(self, rows: Sequence[Row], settings: list[str]) -> list[str]:
+        if len(settings) <= _MOST_LINES:
+            return settings
+        ranked = sorted(rows, key=lambda row: (row["cost_usd"] or math.inf, row["wall_s"] or math.inf))
+        best = list(dict.fromkeys(map(self._setting, ranked)))[:_MOST_LINES]
+        self._notes.append(f"Of {len(settings):,} lines, the {len(best)} with the cheapest points are drawn.")
+        return [setting for setting in settings if setting in best]
+
+    def _place(self, row: Row) -> float:
+        return self._axis.places[str(row[self._axis.key])]
+
+    def _chart(self, curves: Sequence[Curve], metric: Metric) -> Chart:
+        known = _known(curves, metric)
+        length, unit = metric.scale(max(known))
+        is_log = metric.column != "goodput" and max(known) > _LOG_FROM * min(known) > 0
+        # Without lines to tell them apart, points that coincide are set side by side.
+        gap = 0 if self._axis.is_scale else 0.4 / len(curves) / max(len(self._axis.places) - 1, 1)
+        traces = [
+            self._trace(curve, metric, length, gap * (number - (len(curves) - 1) / 2))
+            for number, curve in enumerate(curves)
+        ]
+        missing = self._missing([row for curve in curves for row in curve.rows], metric)
+        layout = {
+            "xaxis": self._axis.spec() | ({"anchor": "y2"} if missing else {}),
+            "yaxis": axis(
+                f"{metric.title}, {unit}" + " (log scale)" * is_log,
+                domain=[0.12 if missing else 0, 1],
+                **({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if is_log else {}),
+            ),
+            "yaxis2": {"domain": [0, 0.1], "range": [-1, 1], "visible": False, "fixedrange": True},
+            "showlegend": True,
+        }
+        title = " and ".join(dict.fromkeys(curve.policy for curve in curves))
+        return Chart(title, traces + missing, layout, 330)
+
+    def _trace(self, curve: Curve, metric: Metric, length: float, shift: float) -> Spec:
+        summaries = [row_summary(row, metric.column) for row in curve.rows]
+        margins = np.array([summary.margin for summary in summaries], float)
+        tips = (
+            f"{row['policy']}: {metric.write(summary)}\n{describe_point(self._sweep, row)}"
+            for row, summary in zip(curve.rows, summaries, strict=True)
+        )
+        return {
+            "name": label(curve.name, 32),
+            "mode": "lines+markers" if self._axis.is_scale else "markers",
+            "x": rounded([self._place(row) + shift for row in curve.rows]),
+            "y": rounded(np.array([summary.mean for summary in summaries], float) / length),
+            "error_y": {"array": rounded(margins / length), "thickness": 1.2, "width": 3},
+            "line": {"color": curve.colour, "dash": curve.dash, "width": 2},
+            "marker": {"color": curve.colour, "symbol": curve.symbol, "size": 4 if summaries[30:] else 8},
+            **hover(tips),
+        }
+
+    def _missing(self, rows: Sequence[Row], metric: Metric) -> list[Spec]:
+        """Marks, in a strip under the chart, for the points that have no figure."""
+        invalid = [(row, row["error"]) for row in rows if row["error"]]
+        unfinished = [
+            (row, f"{row['policy']}: {finished_text(row['finished'])} of runs finish")
+            for row in rows
+            if not row["error"] and row["finished"] < 1 and row[metric.column] is None
+        ]
+        kinds = (("invalid", "x", invalid), ("some runs unfinished", "triangle-up-open", unfinished))
+        return [
+            {
+                "name": name,
+                "mode": "markers",
+                "x": [self._place(row) for row, _ in points],
+                "y": [0] * len(points),
+                "yaxis": "y2",
+                "marker": {"symbol": symbol, "color": GREY, "size": 10},
+                **hover(f"{describe_point(self._sweep, row)}\n{why}" for row, why in points),
+            }
+            for name, symbol, points in kinds
+            if points
+        ]
+
+
+def _known(curves: Sequence[Curve], metric: Metric) -> list[float]:
+    return [row[metric.column] for curve in curves for row in curve.rows if row[metric.column] is not None]
+
+
+def _slowness(curve: Curve) -> float:
+    return 1 / (median([row["goodput"] for row in curve.rows if not row["error"]] or [0]) or 1e-12)
+
+
+def _look(policy: str, number: int, count: int) -> tuple[str, str, str]:
+    """A shade of the policy's colour, from light to dark, with a dash and a symbol."""
+    depth = 2 * number / max(count - 1, 1) - 1
+    towards = (0, 0, 0) if depth > 0 else (255, 255, 255)
+    shade = find_intermediate_color(hex_to_rgb(drawing.POLICY_COLOURS[policy]), towards, 0.45 * abs(depth))
+    colour = "#" + "".join(f"{round(part):02x}" for part in shade)
+    return colour, drawing.DASHES[number % len(drawing.DASHES)], drawing.SYMBOLS[number]

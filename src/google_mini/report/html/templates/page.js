@@ -1,0 +1,46 @@
+"use strict";
+
+const plots = [...document.querySelectorAll(".plot")];
+const axis = { gridcolor: "#e9ecf0", linecolor: "#aab2bd", zerolinecolor: "#aab2bd", automargin: true, title: { standoff: 8 } };
+const template = {
+  layout: {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#3a4452" },
+    margin: { l: 8, r: 16, t: 28, b: 8 },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
+    hoverlabel: { align: "left" },
+    xaxis: axis,
+    yaxis: axis,
+  },
+};
+// On a touch screen, dragging over a chart should scroll the page.
+const isTouch = matchMedia("(pointer: coarse)").matches;
+
+function draw(plot) {
+  const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);
+  const buttons = layout.scene ? ["zoom3d", "tableRotation", "resetCameraLastSave3d"] : ["resetScale2d"];
+  const config = { displaylogo: false, scrollZoom: false, modeBarButtons: [[...buttons, "toImage"]] };
+  const gestures = isTouch && !layout.scene ? { dragmode: false } : {};
+  return Plotly.newPlot(plot, data, { template, ...gestures, ...layout, width: plot.clientWidth }, config);
+}
+
+function fit() {
+  for (const plot of plots) {
+    if (plot.layout.width !== plot.clientWidth) Plotly.relayout(plot, { width: plot.clientWidth });
+  }
+}
+
+let folded = [];
+function setPrinting(isPrinting) {
+  if (isPrinting) folded = [...document.querySelectorAll("details:not([open])")];
+  for (const details of folded) details.open = isPrinting;
+  document.body.classList.toggle("printing", isPrinting);
+  fit();
+}
+
+Promise.all(plots.map(draw)).then(() => {
+  addEventListener("resize", fit);
+  addEventListener("beforeprint", () => setPrinting(true));
+  addEventListener("afterprint", () => setPrinting(false));
+  fit();
+  document.body.dataset.drawn = "";
+});

@@ -1,0 +1,163 @@
+"""The links of a torus, coloured by what a collective sends over them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from plotly.colors import sample_colorscale
+
+from google_mini.collective import CollectiveResult
+from google_mini.report.html.drawing import INK, hover, rounded
+from google_mini.report.html.page import Block, Chart, Charts, Spec, Table
+from google_mini.topology import AXES, Torus3D
+from google_mini.units import display
+
+# A value for the link that leaves each chip along +x, +y and +z, shaped (chips, 3).
+PerLink = NDArray[Any]
+
+_LEVELS = 6
+_MOST_SEE_THROUGH_CHIPS = 256
+_MOST_INNER_LINKS = 1500
+_MOST_TOOLTIPS = 800
+_STUB = 0.4
+_IDLE_COLOUR, _CUT_COLOUR = "#c9ced6", "#D55E00"
+
+
+class TorusView:
+    def __init__(self, result: CollectiveResult) -> None:
+        self._torus: Torus3D = result.network.torus()
+        ports, sent = self._torus.ports[:, ::2], result.link_bytes
+        assert sent is not None
+        self._exists: PerLink = ports >= 0
+        self._cut: PerLink = self._exists & (self._torus.live_ports()[:, ::2] < 0)
+        self._live = self._exists & ~self._cut
+        self._loads: PerLink = np.maximum(sent[:, ::2], sent[ports, [1, 3, 5]]) * self._live
+        self._is_flat = self._torus.dims[2] == 1
+        self._is_dense = not self._is_flat and self._torus.chips > _MOST_SEE_THROUGH_CHIPS
+
+    def blocks(self, title: str) -> list[Block]:
+        note = "Each link is coloured by the bytes that it carries in its busier direction."
+        note += " Stubs at the edges are the links that wrap around." * any(self._torus.wraparound)
+        note += " Inside this large torus only the cut and the busiest links are drawn." * self._is_dense
+        note += " Drag to turn it." * (not self._is_flat) + " Click a load in the legend to hide its links."
+        return [note, Charts([Chart(title, self._traces(), self._layout(), 520)]), self._table()]
+
+    def _levels(self) -> Iterator[tuple[str, PerLink, float]]:
+        """The name, the links and the height from 0 to 1 of each band of load, the busiest first."""
+        used = self._loads > 0
+        relative = (self._loads / (self._loads.max() or 1)).round(4)
+        distinct = np.unique(relative[used])
+        if len(distinct) > _LEVELS:
+            distinct = np.linspace(distinct[0], 1, _LEVELS + 1)[:-1]
+        bands = np.searchsorted(distinct, relative, "right") - 1
+        for band in reversed(range(len(distinct))):
+            if (links := used & (bands == band)).any():
+                ends = dict.fromkeys(map(display.size, (self._loads[links].min(), self._loads[links].max())))
+                yield " to ".join(ends), links, band / (len(distinct) - 1) if len(distinct) > 1 else 0.7
+
+    def _traces(self) -> list[Spec]:
+        width = 2.5 if self._is_dense or self._is_flat else 4
+        drawn, room = self._on_surface() if self._is_dense else self._exists.copy(), _MOST_INNER_LINKS
+        traces: list[Spec] = []
+        for name, links, height in self._levels():
+            room -= links.sum()
+            # The few links that set the time stand out, wherever they are.
+            stands_out = not traces and links.sum() < self._live.sum() / 10
+            if room >= 0 and links.sum() < self._live.sum() / 4:
+                drawn |= links
+            colour = sample_colorscale("Viridis", 0.85 * (1 - height))[0]
+            shown = links & drawn if (links & drawn).any() else links
+            traces.append(self._lines(name, links, shown, colour, width * (2 if stands_out else 1)))
+        if (idle := self._live & (self._loads == 0)).any():
+            traces.append(self._lines("idle", idle, idle & drawn, _IDLE_COLOUR, width))
+        if not self._is_dense:
+            dots = {"mode": "markers", "marker": {"color": INK, "size": 5 if self._is_flat else 2.5}}
+            traces.append(self._at(self._torus.coords) | dots | {"hoverinfo": "skip", "showlegend": False})
+        else:
+            traces.append(self._veil())
+        busiest = np.zeros_like(drawn)
+        busiest.flat[np.argsort(-(self._loads * drawn), axis=None, kind="stable")[:_MOST_TOOLTIPS]] = True
+        unseen = {"marker": {"size": 6, "color": INK, "opacity": 0.01}, "showlegend": False}
+        traces.append(self._marks(busiest & self._live & drawn) | unseen)
+        if self._cut.any():
+            crosses = {"symbol": "x", "size": 11 if self._is_flat else 3.5, "color": _CUT_COLOUR}
+            cut = self._lines("cut", self._cut, self._cut, _CUT_COLOUR, width) | {"legendgroup": "cut"}
+            marks = self._marks(self._cut) | {"marker": crosses, "name": cut["name"], "legendgroup": "cut"}
+            traces += [cut | {"showlegend": False}, marks]
+        return traces
+
+    def _on_surface(self) -> PerLink:
+        outer = (self._torus.coords == 0) | (self._torus.coords == np.subtract(self._torus.dims, 1))
+        return np.asarray(self._exists & (outer.sum(axis=1, keepdims=True) - outer > 0))
+
+    def _at(self, points: NDArray[Any]) -> Spec:
+        names = AXES[: 2 if self._is_flat else 3]
+        places = {name: rounded(points[:, axis]) for axis, name in enumerate(names)}
+        return {"type": "scatter" if self._is_flat else "scatter3d", **places}
+
+    def _lines(self, name: str, links: PerLink, shown: PerLink, colour: str, width: float) -> Spec:
+        torus, (chips, axes) = self._torus, np.nonzero(shown)
+        starts, ends, steps = torus.coords[chips], torus.coords[torus.ports[chips, 2 * axes]], np.eye(3)[axes]
+        wraps = (ends - starts != steps).any(axis=1)
+        # A link that wraps is two stubs, since a line back across the torus would hide the others.
+        froms = np.r_[starts, (ends - _STUB * steps)[wraps]]
+        tos = np.r_[np.where(wraps[:, None], starts + _STUB * steps, ends), ends[wraps]]
+        points = np.stack([froms, tos, np.full(tos.shape, np.nan)], axis=1).reshape(-1, 3)
+        return self._at(points) | {
+            "name": f"{name} ({display.counted(int(links.sum()), 'link')})",
+            "mode": "lines",
+            "line": {"color": colour, "width": width},
+            "hoverinfo": "skip",
+        }
+
+    def _marks(self, links: PerLink) -> Spec:
+        chips, axes = np.nonzero(links)
+        starts = self._torus.coords[chips]
+        tips = (
+            f"{x},{y},{z} along +{AXES[axis]}: "
+            + ("cut" if self._cut[chip, axis] else display.size(self._loads[chip, axis]))
+            for (x, y, z), chip, axis in zip(starts, chips, axes, strict=True)
+        )
+        at_edge = starts[np.arange(len(axes)), axes] == np.array(self._torus.dims)[axes] - 1
+        middles = starts + np.eye(3)[axes] * np.where(at_edge, _STUB, 0.5)[:, None]
+        return self._at(middles) | {"mode": "markers", **hover(tips)}
+
+    def _veil(self) -> Spec:
+        """A pale box just inside the surface, which fades the far faces so that the near ones can be read."""
+        corners = 0.1 + np.indices((2, 2, 2)).reshape(3, -1).T * (np.array(self._torus.dims) - 1.2)
+        look = {"color": "white", "opacity": 0.6, "lighting": {"ambient": 1, "diffuse": 0, "specular": 0}}
+        return self._at(corners) | {"type": "mesh3d", "alphahull": 0, "hoverinfo": "skip", **look}
+
+    def _layout(self) -> Spec:
+        dims = np.array(self._torus.dims)
+        axes = {
+            f"{name}axis": {
+                "title": {"text": name},
+                "range": [-0.6, length - 0.4],
+                "tickvals": list(range(0, length, -(-length // 8))),
+                "showgrid": False,
+                "zeroline": False,
+                "showspikes": False,
+            }
+            for name, length in zip(AXES, self._torus.dims, strict=True)
+        }
+        layout: Spec = {"showlegend": True, "legend": {"itemsizing": "constant", "traceorder": "normal"}}
+        if self._is_flat:
+            square = {"scaleanchor": "x", "constrain": "domain"}
+            return layout | {
+                "xaxis": axes["xaxis"] | {"constrain": "domain"},
+                "yaxis": axes["yaxis"] | square,
+            }
+        sides = dict(zip(AXES, rounded(1.7 * dims / np.linalg.norm(dims)), strict=True))
+        camera = {"eye": {"x": 1.75, "y": -1.15, "z": 0.8}, "center": {"x": 0, "y": 0, "z": -0.08}}
+        scene = {**axes, "aspectmode": "manual", "aspectratio": sides, "camera": camera}
+        return layout | {"scene": scene, "margin": {"l": 0, "r": 0, "b": 0}}
+
+    def _table(self) -> Table:
+        rows = []
+        for axis in np.flatnonzero(self._live.any(axis=0)):
+            loads = self._loads[self._live[:, axis], axis]
+            counts = (f"{links[:, axis].sum():,}" for links in (self._exists, self._cut))
+            rows.append([AXES[axis], *counts, *map(display.size, (loads.min(), loads.mean(), loads.max()))])
+        return Table(["Axis", "Links", "Cut", "Least load", "Mean", "Most"], rows)
