@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from google_mini.config import JobConfig
     from google_mini.inputs.errors import InputError
     from google_mini.metrics.result import SimResult
+    from google_mini.planning.crossover import crossover
+    from google_mini.planning.plan import plan
+    from google_mini.planning.sweep import sweep
     from google_mini.simulator.training_simulator import TrainingSimulator
     from google_mini.topology import Torus3D
 
@@ -19,7 +22,10 @@ __all__ = [
     "SimResult",
     "Torus3D",
     "TrainingSimulator",
+    "crossover",
+    "plan",
     "ring_allreduce_time",
+    "sweep",
     "torus_allreduce_time",
 ]
 
@@ -30,7 +36,10 @@ _HOMES = {
     "SimResult": "metrics.result",
     "Torus3D": "topology",
     "TrainingSimulator": "simulator.training_simulator",
+    "crossover": "planning.crossover",
+    "plan": "planning.plan",
     "ring_allreduce_time": "collective",
+    "sweep": "planning.sweep",
     "torus_allreduce_time": "collective",
 }
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from google_mini.collective import ring_allreduce_time, torus_allreduce_time
 from google_mini.config import JobConfig
-from google_mini.config.documents import example_path
+from google_mini.config.finding import example_path
 from google_mini.config.run import resolve
 from google_mini.metrics.result import outcomes_of
 from google_mini.planning.crossover import find_crossover

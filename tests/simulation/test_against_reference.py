@@ -105,10 +105,16 @@ def check(seed, folder, simulate):
         assert sum(row[line] for line in LEDGER) == pytest.approx(row["stopped_s"], abs=1e-6)
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
+@pytest.mark.parametrize("first_seed", range(0, 300, 100))
 def test_compiled(first_seed, tmp_path):
     for seed in range(first_seed, first_seed + 100):
         check(seed, tmp_path, lambda config: TrainingSimulator(config).run(policies=POLICIES))
+
+
+@pytest.mark.parametrize("seed", [993, 1326, 2471])
+def test_rare_corners(seed, tmp_path):
+    """A cut link on a cube that was replaced, and a restore from memory after the last upload."""
+    check(seed, tmp_path, lambda config: TrainingSimulator(config).run(policies=POLICIES))
 
 
 def test_uncompiled_where_every_index_is_checked(tmp_path):

@@ -39,8 +39,12 @@ def print_error(message: str) -> None:
 
 
 class _Notices(logging.Handler):
+    _last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # Looked up each time, as a progress bar redirects it.
+        if record.getMessage() != self._last:
+            self._last = record.getMessage()
+            print(self._last, file=sys.stderr)  # Looked up each time, as a progress bar redirects it.
 
 
 def show_notices() -> None:

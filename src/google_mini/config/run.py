@@ -221,7 +221,7 @@ def _note_fleet(config: JobConfig, fleet: Fleet, processes: list[Process], notes
         notes.remarks.append(f"The catalogue has no price for {fleet.slice.generation}; set system.price.")
     elif hardware.spare_price is None and (fleet.spares or fleet.unlimited):
         value = "nothing, being unlimited" if fleet.unlimited else "as other chips"
-        notes.default("system.spare_price", value, f"{ASSUMPTION}; held chips are billed even idle")
+        notes.default("system.spare_price", value, f"{ASSUMPTION}; idle chips are billed too")
     if fleet.job_chips > fleet.slices * fleet.slice.chips:
         notes.remarks.append(f"The job holds, and pays for, whole {fleet.unit}s: {fleet.job_chips:,} chips.")
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from google_mini.config.documents import find_scenario, plain_copy, read_document
+from google_mini.config.finding import find_scenario
 from google_mini.failures.sources import CATALOGUE_SOURCES, Source
 from google_mini.hardware import SystemSettings
+from google_mini.inputs.documents import plain_copy, read_document
 from google_mini.inputs.errors import InputError, quote, spelling
 from google_mini.inputs.overrides import assign, find_key, key_path
 from google_mini.inputs.settings import Settings, explained
@@ -60,7 +61,7 @@ class JobConfig(Settings):
     def load(cls, scenario: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
         """Read a TOML, JSON or YAML file, a bundled example, or the scenario inside a JSON result."""
         path = find_scenario(scenario)
-        document = read_document(path)
+        document = read_document(path, "`google-mini init` prints a scenario")
         if isinstance(document.get("config"), dict):
             document = document["config"]
         document.setdefault(find_key(document, "name"), path.stem)

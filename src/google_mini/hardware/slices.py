@@ -71,12 +71,12 @@ def legal_shapes(hardware: Hardware, chips: int) -> list[Dims]:
     elif chips > hardware.pod_chips:
         shapes = []
     elif hardware.fabric == "torus-2d":
-        shapes = [(x, chips // x, 1) for x in _divisors(chips) if x * x <= chips]
+        shapes = [(x, chips // x, 1) for x in divisors(chips) if x * x <= chips]
     else:
         shapes = [shape for shape in _PART_CUBES if math.prod(shape) == chips] or [
             (x, y, chips // (x * y))
-            for x in _divisors(chips)
-            for y in _divisors(chips // x)
+            for x in divisors(chips)
+            for y in divisors(chips // x)
             if x <= y <= chips // (x * y)
         ]
     return sorted((shape for shape in shapes if _is_legal(hardware, shape)), key=lambda s: (sum(s), max(s)))
@@ -113,7 +113,7 @@ def _written(dims: tuple[int, ...]) -> str:
     return "x".join(map(str, dims))
 
 
-def _divisors(number: int) -> list[int]:
+def divisors(number: int) -> list[int]:
     low = [d for d in range(1, math.isqrt(number) + 1) if number % d == 0]
     return sorted({*low, *(number // d for d in low)})
 

@@ -53,7 +53,7 @@ class Cluster:
         from distributed import as_completed
 
         threads = max(sum(self._client.nthreads().values()), 1)
-        finishing, waiting = as_completed(), iter(jobs)
+        finishing, waiting = as_completed(loop=self._client.loop), iter(jobs)
         owners: dict[Any, tuple[_Job[Label], range]] = {}
         while True:
             while len(owners) < _TASKS_IN_FLIGHT_PER_THREAD * threads and (entry := next(waiting, None)):

@@ -1,6 +1,7 @@
 """The look that all terminal tables share."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -17,11 +18,19 @@ def heading(text: str) -> Text:
     return Text(f"\n{text}", style="bold")
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: Sequence[int] = (0,)) -> Table:
-    """Columns are right-aligned, but for those numbered in `left`. Cells wrap and are never cut short."""
+def table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    *,
+    left: Sequence[int] = (0,),
+    wrapping: Sequence[int] | None = None,
+) -> Table:
+    """Columns are right-aligned, but for those numbered in `left`. Any may wrap, or only `wrapping`."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column, header in enumerate(headers):
-        result.add_column(Text(header), justify="left" if column in left else "right", overflow="fold")
+        justify: Literal["left", "right"] = "left" if column in left else "right"
+        no_wrap = wrapping is not None and column not in wrapping
+        result.add_column(Text(header), justify=justify, overflow="fold", no_wrap=no_wrap)
     for row in rows:
         result.add_row(*map(Text, row))
     return result

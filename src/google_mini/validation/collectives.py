@@ -82,7 +82,7 @@ def _on_tpus() -> list[Row]:
 def _on_gpus() -> list[Row]:
     return [
         Row(
-            f"Bus bandwidth of a {gibibytes} GiB ring all-reduce on {gpus} H200",
+            f"Bus bandwidth of a ring all-reduce of {gibibytes} GiB on {gpus} H200",
             published,
             _time(
                 f"h100-{gpus}", "all-reduce", gibibytes * _GIB, algorithm="hierarchical-ring"
@@ -114,13 +114,11 @@ def _against_simulators() -> list[Row]:
 
 
 def _against_a_fat_tree() -> list[Row]:
-    """The paper gives a range over slice sizes, and the tolerance is that range."""
     found = []
-    for kind, (low, high) in _FAT_TREE_SLOWDOWNS.items():
+    for kind, published in _FAT_TREE_SLOWDOWNS.items():
         fat_tree = _time("h100-512", kind, 512 * _MIB, overrides=_ISLANDS)
         torus = _time("v4-8x8x8", kind, 512 * _MIB, overrides=_IDEAL_LINKS)
-        name = f"Slowdown of {kind} on a fat-tree of 8-chip islands, 512 chips (published: {low}–{high}×)"
-        middle = (low + high) / 2
+        name = f"Slowdown of {kind} on a fat-tree of 8-chip islands, 512 chips"
         slowdown, miss = fat_tree.time_s / torus.time_s, _ISLAND_MISS if kind == "all-reduce" else ""
-        found.append(Row(name, middle, slowdown, "×", high / middle - 1, _ISCA, miss=miss))
+        found.append(Row.in_range(name, published, slowdown, "×", _ISCA, miss=miss))
     return found

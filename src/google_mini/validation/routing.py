@@ -23,8 +23,6 @@ _FLOORS = (
 
 
 def rows() -> list[Row]:
-    low, high = _SPEED_WITH_A_SWITCH_DOWN
-    middle = (low + high) / 2
     gains = [
         Row(
             f"All-to-all gain from twisting {shape}",
@@ -37,12 +35,11 @@ def rows() -> list[Row]:
         for shape, gain in _MEASURED_TWIST_GAINS.items()
     ]
     speeds = [
-        Row(
-            f"All-to-all speed with a switch down, {_named(shape, twisted)} (published: 92.2–101.7%)",
-            middle,
+        Row.in_range(
+            f"All-to-all speed with a switch down, {_named(shape, twisted)}",
+            _SPEED_WITH_A_SWITCH_DOWN,
             _flows(shape, twisted) / _flows(shape, twisted, True),
             "share",
-            high / middle - 1,
             _NSDI,
         )
         for shape, twisted in (("4x4x4", False), ("8x8x8", False), ("4x4x8", True))

@@ -1,6 +1,7 @@
 """One published figure beside our prediction of it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -11,11 +12,21 @@ class Row:
     published: float
     predicted: float
     unit: str
-    """"s", "B/s", "share", "×", or a plain noun for a count."""
+    """One of s, B/s, share and ×, or a plain noun for a count."""
     tolerance: float
     source: str
     calibrated: bool = False
     miss: str = ""
+    published_range: tuple[float, float] | None = None
+
+    @classmethod
+    def in_range(
+        cls, name: str, published: tuple[float, float], predicted: float, unit: str, source: str, **more: Any
+    ) -> Self:
+        """For a source that gives a range: `published` is its middle, and the tolerance reaches its ends."""
+        low, high = published
+        middle, tolerance = (low + high) / 2, (high - low) / (high + low)
+        return cls(name, middle, predicted, unit, tolerance, source, published_range=published, **more)
 
     @property
     def error(self) -> float:
@@ -24,3 +35,15 @@ class Row:
     @property
     def within_tolerance(self) -> bool:
         return abs(self.error) <= self.tolerance + 1e-12
+
+    @property
+    def fails(self) -> bool:
+        return not (self.within_tolerance or self.miss)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **asdict(self),
+            "published_range": list(self.published_range) if self.published_range else None,
+            "within_tolerance": self.within_tolerance,
+            "miss": None if self.within_tolerance else self.miss or None,
+        }

@@ -82,17 +82,14 @@ def penalty_rows() -> list[Row]:
 
 
 def _penalty_row(slice: str, tensor: int, miss: str = "") -> Row:
-    """The paper gives a range and names no model, so the tolerance is that range around its middle."""
-    low, high = PUBLISHED_SLOWDOWNS
     job = JobSettings(
         model="llama3.1-70b", global_batch=512, sequence_length=8192, parallelism=Parallelism(tensor=tensor)
     )
-    return Row(
-        f"Worst switch's slowdown of llama3.1-70b on {slice}, tensor {tensor} (middle of 0.5–8.6%)",
-        (low + high) / 2,
+    return Row.in_range(
+        f"Worst switch's slowdown of llama3.1-70b on {slice}, tensor {tensor}",
+        PUBLISHED_SLOWDOWNS,
         max(build_workload(job, parse_slice(slice)).switch_slowdowns().values()),
         "share",
-        (high - low) / (high + low),
         "Zu et al., NSDI 2024 († read only in someone's notes on it)",
         miss=miss,
     )

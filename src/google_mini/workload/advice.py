@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
-from google_mini.hardware.slices import _divisors as divisors
+from google_mini.hardware.slices import divisors
 from google_mini.units import display
 from google_mini.workload.estimate import StepEstimate
 from google_mini.workload.memory import size_memory

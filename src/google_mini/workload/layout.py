@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from google_mini.collective import Span
 from google_mini.hardware import Slice
-from google_mini.hardware.slices import _divisors as divisors
+from google_mini.hardware.slices import divisors
 from google_mini.topology import AXES
 from google_mini.workload.sharding import Degrees
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from google_mini.hardware import Slice
-from google_mini.hardware.slices import _divisors as divisors
+from google_mini.hardware.slices import divisors
 from google_mini.inputs.errors import InputError
 from google_mini.inputs.settings import explained
 from google_mini.workload.estimate import StepEstimate, estimate_step

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from google_mini.hardware import Slice
-from google_mini.hardware.slices import _divisors as divisors
+from google_mini.hardware.slices import divisors
 from google_mini.inputs.errors import InputError
 from google_mini.workload.model import Model
 from google_mini.workload.settings import FILL, Parallelism

@@ -60,8 +60,6 @@ def _plan_pod(state: State, pod: Record, keep_earlier: bool) -> None:
             stays = unit.seat < rules.job_units and unit.down_until <= now
             if unit.down_until > now:
                 pod.stale_at = min(pod.stale_at, unit.down_until)
-            if unit.link_until < cut.end:
-                continue  # With unlimited spares, a fresh cube has taken over this number.
         cut.avoided = stays and (cut.end > now or (keep_earlier and cut.avoided))
         if cut.avoided or cut.end > now:
             pod.stale_at = min(pod.stale_at, cut.end)

@@ -36,10 +36,11 @@ def fail_unit(state: State, number: int, end: float, is_link: bool) -> None:
         if job.now < unit.abandoned_until < end:
             job.idle += end - unit.abandoned_until
             unit.abandoned_until = end
-    elif not unit.suspected:
+        return
+    mark_troubled(state, pod)
+    if not unit.suspected:
         unit.suspected, unit.next_suspect = True, state.pods[pod].first_suspect
         state.pods[pod].first_suspect = number
-        mark_troubled(state, pod)
 
 
 @compilable
@@ -169,7 +170,11 @@ def _replace(state: State, pod: int, number: int) -> None:
         faulty.abandoned_until = _healthy_at(faulty, True)
         job.idle += faulty.abandoned_until - job.now
     if rules.unlimited:
+        # A fresh cube takes over the number.
         faulty.down_until = faulty.link_until = 0.0
+        for index in range(state.pods[pod].first_cut, state.pods[pod].first_cut + state.pods[pod].cuts):
+            if state.cuts[index].owner == number and not state.cuts[index].is_switch:
+                state.cuts[index].end = 0.0
         return
     lowest = len(state.units)
     for seat in _spare_seats(rules, pod):

@@ -167,7 +167,7 @@ def roll_back(rules: Record, job: Record) -> None:
     job.next_save = min(step + rules.every, rules.steps)
     if job.has_memory:
         step, extra, job.restore = job.memory_step, job.memory_extra, rules.memory_restore
-        if step >= job.next_save:
+        if step >= job.next_save > job.durable_step:
             job.next_save = min(-(-step // rules.every) * rules.every, rules.steps)
             job.due = STORAGE_SAVE if step == job.next_save else NO_SAVE
     job.next_memory_save = step + rules.memory_every

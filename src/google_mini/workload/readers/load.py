@@ -1,24 +1,22 @@
 """From what `job.model` says to a model."""
 
-import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from google_mini.inputs.documents import read_document
 from google_mini.inputs.errors import InputError, choose
-from google_mini.inputs.files import read_text
 from google_mini.inputs.settings import explained
 from google_mini.workload.model import Model
 from google_mini.workload.readers import hugging_face, maxtext
 from google_mini.workload.readers.keys import Keys
 
-_MAX_BYTES = 2_000_000
 _SUFFIXES = (".json", ".yml", ".yaml", ".toml")
 
 Loaded = tuple[Model, tuple[str, ...]]
@@ -49,7 +47,8 @@ def load_model(source: Model | str | Path) -> Loaded:
                 f"{error}\n  A model is a built-in name, or the path of a config.json or a MaxText file"
             ) from None
     path = path / "config.json" if os.path.isdir(path) else path  # noqa: PTH112
-    return _read(path, read_text(path, max_bytes=_MAX_BYTES))
+    expected = "give a Hugging Face config.json or a MaxText model file"
+    return _read(path, read_document(path, expected, default_suffix=".yml"))
 
 
 @lru_cache(maxsize=64)
@@ -64,14 +63,8 @@ def _named(name: str) -> Model:
     return Model(name=name, **models[name])
 
 
-@lru_cache(maxsize=64)
-def _read(path: Path, text: str) -> Loaded:
+def _read(path: Path, table: Mapping[str, Any]) -> Loaded:
     with explained(str(path)):
-        table = _parse(path, text)
-        if not isinstance(table, Mapping):
-            raise InputError(
-                "holds no table of keys; give a Hugging Face config.json or a MaxText model file"
-            )
         name = path.parent.name or path.stem if path.stem == "config" else path.stem.removesuffix("_config")
         if "width" in table:
             return Model.model_validate({"name": name, **table}), ()
@@ -92,19 +85,3 @@ def _read(path: Path, text: str) -> Loaded:
                 "as a MaxText model file does; add the model's shape"
             )
         return Model(name=name, **shape), tuple(f"{path.name}: {note}" for note in notes + keys.warnings)
-
-
-def _parse(path: Path, text: str) -> Any:
-    import yaml
-
-    parsers: dict[str, tuple[str, Callable[[str], Any]]] = {
-        ".toml": ("TOML", tomllib.loads),
-        ".json": ("JSON", json.loads),
-    }
-    language, parse = parsers.get(path.suffix.lower(), ("YAML", yaml.safe_load))
-    try:
-        return parse(text.replace("\u00a0", " ")) if text.strip() else None
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
-        problem = " ".join(str(error).split())[:300]
-        hint = "; it allows no comments and no trailing commas" if language == "JSON" else ""
-        raise InputError(f"not valid {language}: {problem}{hint}") from None

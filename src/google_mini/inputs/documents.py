@@ -1,4 +1,4 @@
-"""Find and parse scenario files: TOML, JSON or YAML."""
+"""Parse a table of keys from TOML, JSON or YAML: a scenario, or a model."""
 
 import json
 import re
@@ -7,45 +7,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from google_mini.inputs.errors import InputError, choose, quote
+from google_mini.inputs.errors import InputError, quote
 from google_mini.inputs.files import read_text
 
-MAX_SCENARIO_BYTES = 1_000_000
+MAX_DOCUMENT_BYTES = 1_000_000
 _MAX_VALUES = 20_000
 _MAX_DEPTH = 12
-_EXAMPLES = Path(__file__).parent / "examples"
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "„": '"', "‘": "'", "’": "'", "\u00a0": " "})
 
 
-def example_names() -> list[str]:
-    return sorted(path.stem for path in _EXAMPLES.glob("*.toml"))
-
-
-def example_path(name: str) -> Path:
-    return _EXAMPLES / f"{choose('example', name, example_names())}.toml"
-
-
-def find_scenario(scenario: str | Path) -> Path:
-    """The file of that name if there is one, and otherwise the bundled example."""
-    path = Path(scenario).expanduser()
-    looks_like_a_file = len(path.parts) > 1 or path.suffix.lower() in (".toml", ".json", ".yaml", ".yml")
-    try:
-        if looks_like_a_file or path.is_file():
-            return path
-        return example_path(str(scenario))
-    except (InputError, OSError) as error:
-        raise InputError(f"{scenario}: no such file, and {error}") from None
-
-
-def read_document(path: Path) -> dict[str, Any]:
-    text = read_text(path, max_bytes=MAX_SCENARIO_BYTES)
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml"):
-        language, parse = "YAML", _parse_yaml
-    elif suffix == ".json" or text.lstrip().startswith("{"):
-        language, parse = "JSON", _parse_json
-    else:
-        language, parse = "TOML", _parse_toml
+def read_document(path: Path, expected: str, *, default_suffix: str = ".toml") -> dict[str, Any]:
+    """`expected` says what the file should be, for when it holds no table."""
+    text = read_text(path, max_bytes=MAX_DOCUMENT_BYTES)
+    languages = {".toml": "TOML", ".json": "JSON", ".yaml": "YAML", ".yml": "YAML"}
+    guess = "JSON" if text.lstrip().startswith("{") else languages[default_suffix]
+    language = languages.get(path.suffix.lower(), guess)
+    parse = {"TOML": _parse_toml, "JSON": _parse_json, "YAML": _parse_yaml}[language]
     try:
         try:
             document = parse(text)
@@ -53,7 +30,7 @@ def read_document(path: Path) -> dict[str, Any]:
             # Word processors and chat tools swap in their own quotes and spaces.
             document = parse(text.translate(_TYPOGRAPHY))
         if not isinstance(document, dict):
-            raise InputError("a scenario is a table of keys; `google-mini init` prints one")
+            raise InputError(f"holds no table of keys; {expected}")
         return plain_copy(document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -101,7 +78,10 @@ def _parse_toml(text: str) -> Any:
 
 
 def _parse_json(text: str) -> Any:
-    return json.loads(text, object_pairs_hook=_table)
+    try:
+        return json.loads(text, object_pairs_hook=_table) if text.strip() else None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{error}; it allows no comments and no trailing commas") from None
 
 
 def _parse_yaml(text: str) -> Any:
@@ -117,5 +97,5 @@ def _parse_yaml(text: str) -> Any:
     except (yaml.YAMLError, TypeError) as error:
         raise ValueError(error) from None
     if len(documents) > 1:
-        raise InputError("holds several YAML documents; keep one scenario to a file")
+        raise InputError("holds several YAML documents; keep one to a file")
     return documents[0] if documents else None

@@ -1,0 +1,44 @@
+"""Recompute every published figure that we can."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from google_mini.simulator.threads import Progress
+from google_mini.validation import availability, collectives, reliability, routing, step_times
+from google_mini.validation.row import Row
+
+_AREAS = {
+    "collectives": collectives.rows,
+    "routing": routing.rows,
+    "models and step times": step_times.rows,
+    "availability": availability.rows,
+    "reliability": reliability.rows,
+}
+
+
+@dataclass(frozen=True)
+class Validation:
+    areas: dict[str, list[Row]]
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for rows in self.areas.values() for row in rows]
+
+    @property
+    def passed(self) -> bool:
+        """Whether every row is within its tolerance or is a known miss."""
+        return not any(row.fails for row in self.rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [{"area": area, **row.to_dict()} for area, rows in self.areas.items() for row in rows]
+        return {"passed": self.passed, "rows": rows}
+
+
+def validate(*, progress: Progress | None = None) -> Validation:
+    """Our predictions beside published figures, each computed afresh."""
+    areas: dict[str, list[Row]] = {}
+    for area, rows in _AREAS.items():
+        if progress:
+            progress(len(areas), len(_AREAS))
+        areas[area] = rows()
+    return Validation(areas)

@@ -1,0 +1,121 @@
+import itertools
+import math
+
+import pytest
+from scenarios import simulator, worked_example
+
+from google_mini import TrainingSimulator, plan
+
+SMALL = {
+    "system__slice": "v4-8x8x8",
+    "job": {"steps": 12, "step_time": "6 h"},
+    "checkpoint": {"every": 12, "save": "20 min", "upload": 0, "restore": "5 min"},
+    "failures": {"host": {"rate": "0.4 %/d", "repair": "1 d"}, "ocs": {"rate": "0.2 %/d", "repair": "1 d"}},
+    "recovery__reroute__penalty": "2 %",
+}
+
+
+def exhaustive(config, metric, everies, spares, replicas=None, allowed=lambda result, policy: True):
+    means = {}
+    for every, count in itertools.product(everies, spares):
+        changed = config.with_overrides({"checkpoint.every": every, "system.spares": count})
+        result = TrainingSimulator(changed).run(replicas)
+        for policy in filter(lambda policy: allowed(result, policy), result.policies):
+            means[policy, count, every] = result.summary(policy, metric).mean or math.inf
+    return means
+
+
+def chosen(found):
+    return tuple(found.best[key] for key in ("recovery.policy", "system.spares", "checkpoint.every"))
+
+
+def test_it_matches_an_exhaustive_search():
+    config = simulator("v4-pod", **SMALL).config
+    means = exhaustive(config, "cost_usd", range(1, 13), range(9), 1000)
+    assert chosen(plan(config)) == min(means, key=means.get)
+
+
+def test_it_matches_an_exhaustive_search_under_a_deadline():
+    def is_in_time(result, policy):
+        return (result.summary(policy, "wall_s").p90 or math.inf) <= 4.3 * 86_400
+
+    config = simulator("v4-pod", **SMALL).config
+    means = exhaustive(config, "cost_usd", range(1, 5), range(9), 1000, is_in_time)
+    found = plan(config, deadline="4.3 d")
+    assert found.meets_constraints
+    assert chosen(found) == min(means, key=means.get) != chosen(plan(config))
+
+
+@pytest.mark.parametrize(("minimise", "metric"), [("cost", "cost_usd"), ("time", "wall_s")])
+def test_it_matches_an_exhaustive_search_on_an_exact_log(minimise, metric, tmp_path):
+    config = simulator(worked_example(tmp_path), job={"steps": 40, "step_time": "250 s"}).config
+    means = exhaustive(config, metric, range(1, 41), range(3))
+    assert means[chosen(plan(config, minimise=minimise))] == pytest.approx(min(means.values()))
+
+
+@pytest.mark.parametrize(("steps", "mtbf_s", "save_s"), [(200_000, 20_000, 60), (5000, 6000, 600)])
+def test_the_interval_is_within_a_fifth_of_a_percent_of_dalys_best(steps, mtbf_s, save_s):
+    def run_time(every):
+        lengths = [every] * (steps // every) + [steps % every] * (steps % every > 0)
+        return sum(math.expm1((4 * length + save_s) / mtbf_s) for length in lengths)
+
+    config = simulator(
+        "v4-pod",
+        job={"steps": steps, "step_time": "4 s"},
+        checkpoint={"every": 10, "save": f"{save_s} s", "upload": 0},
+        failures={"job": {"mtbf": f"{mtbf_s} s"}},
+        recovery__detect=0,
+    ).config
+    found = plan(config)
+    assert run_time(found.best["checkpoint.every"]) <= 1.002 * min(map(run_time, range(100, 2000)))
+    assert found.best["system.spares"] == 0
+
+
+def test_its_settings_reproduce_its_figures_on_the_fresh_seed(cli):
+    changes = [
+        "--set",
+        "system.slice=v5p-4x4x16",
+        "--set",
+        "job.global_batch=256",
+        "--set",
+        "job.tokens=200B",
+    ]
+    found = cli.json("plan", "llama70b-v5p", *changes, "--replicas", 100)
+    flags = [part for key, value in found["best"].items() for part in ("--set", f"{key}={value}")]
+    again = cli.json("simulate", "llama70b-v5p", *changes, *flags, "--replicas", 100, "--seed", 1)
+    assert list(again["policies"]) == [found["policy"]]
+    assert again["policies"][found["policy"]]["cost_usd"] == found["cost_usd"]
+    assert found["difference_from_own"]["cost_usd"]["mean_ci95"][1] < 0
+    assert cli.json("step", "llama70b-v5p", *changes, *flags)["fits_hbm"]
+    assert found["slice"] == found["best"]["system.slice"]
+    assert any(flag.startswith("ici_fsdp_parallelism=") for flag in found["maxtext_flags"])
+
+
+def test_levers_are_ranked_by_their_gain(tmp_path):
+    config = simulator(worked_example(tmp_path, [(1500, 5100, "host", 3)])).config
+    found = plan(config, policies="naive", minimise="time").to_dict()
+    gains = {lever["halved"]: -lever["wall_s"]["mean"] for lever in found["levers"]}
+    assert list(gains) == ["failure rate", "repair time", "restart", "restore", "detection"]
+    assert list(gains.values())[1:] == [1800, 300, 20, 0]
+
+
+def test_an_impossible_limit_says_how_near_the_best_comes(cli):
+    arguments = ("plan", "v4-pod", "--replicas", 50, "--deadline", "30d", "--budget", "$1M")
+    assert cli.json(*arguments)["meets_constraints"] is False
+    text = " ".join(cli.text(*arguments).split())
+    assert "No plan meets" in text
+    assert "past the deadline" in text
+    assert "over the budget" in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--deadline", "30"], "no unit"),
+        (["--budget", "lots"], "--budget"),
+        (["--minimise", "money"], "cost, time"),
+        (["--budget", "1M", "--set", "system.slice=h100-64"], "no price"),
+    ],
+)
+def test_bad_goals(flags, words, cli):
+    assert words in cli.error("plan", "v4-pod", *flags)
