@@ -5,13 +5,11 @@ peak memory is its own. Times are CPU seconds, and include loading the compiled 
 """
 
 import os
-import resource
-import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from typing import Any, NamedTuple
+
+from isolated import isolated, peak_megabytes
 
 from google_mini.cli.network import parse_network
 from google_mini.routing import all_to_all_loads, find_routes, routes_exist
@@ -43,9 +41,8 @@ def measure(case: Case, cache: str) -> str:
     existence = time.process_time() - start
     flows = all_to_all_loads(network).busiest_link_flows
     routing = time.process_time() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     line = f"{case.name:<13} {case.label:<30} {flows:>7,}"
-    line += f" {existence * 1e3:>9.1f} {routing:>8.2f} {peak / 1e6:>8.0f}"
+    line += f" {existence * 1e3:>9.1f} {routing:>8.2f} {peak_megabytes():>8.0f}"
     if case.visits_every_pair:
         routes = find_routes(network)
         start = time.process_time()
@@ -62,8 +59,7 @@ def main() -> None:
     # The cache starts empty, so the first case with a fault pays for compiling.
     with tempfile.TemporaryDirectory() as cache:
         for case in CASES:
-            with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-                print(pool.submit(measure, case, cache).result(), flush=True)
+            print(isolated(measure, case, cache), flush=True)
 
 
 if __name__ == "__main__":

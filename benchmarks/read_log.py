@@ -5,17 +5,15 @@ memory is its own. Linear growth shows as ratios near 10.
 """
 
 import json
-import resource
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from datetime import datetime, timedelta
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+from isolated import isolated, peak_megabytes
 
 from google_mini.failures.logs import read_fault_log
 
@@ -72,11 +70,9 @@ def write(kind: str, rows: int, path: Path) -> None:
 
 def read(path: Path) -> tuple[float, float]:
     """CPU seconds, and megabytes by which the peak memory grew."""
-    megabyte = 1e6 if sys.platform == "darwin" else 1e6 / 1024
-    before, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before, began = peak_megabytes(), time.process_time()
     read_fault_log(path)
-    seconds = time.process_time() - began
-    return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / megabyte
+    return time.process_time() - began, peak_megabytes() - before
 
 
 KINDS = {kind.__name__: kind for kind in (own_format, slurm, spreadsheet, json_events, add_and_remove)}
@@ -84,14 +80,13 @@ KINDS = {kind.__name__: kind for kind in (own_format, slurm, spreadsheet, json_e
 
 def main(rows: int) -> None:
     print(f"{'':16}{f'{rows // 10:,} rows':>18}{f'{rows:,} rows':>18}{'time':>8}{'memory':>8}")
-    workers = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
-    with workers, tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log")
         for kind in KINDS:
             costs = []
             for count in (rows // 10, rows):
-                workers.submit(write, kind, count, path).result()
-                costs.append(workers.submit(read, path).result())
+                isolated(write, kind, count, path)
+                costs.append(isolated(read, path))
             cells = "".join(f"{seconds:>8.2f} s{memory:>5.0f} MB" for seconds, memory in costs)
             ratios = "".join(
                 f"{large / max(small, 1e-9):>7.1f}×" for small, large in zip(*costs, strict=True)

@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from google_mini.version import VERSION
+
+__version__ = VERSION
 
 if TYPE_CHECKING:
     from google_mini.collective import ring_allreduce_time, torus_allreduce_time

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 import typer
 
-from google_mini import __version__
 from google_mini.cli import commands
 from google_mini.cli.output import print_error, show_notices
 from google_mini.inputs.errors import InputError
+from google_mini.version import VERSION
 
 app = typer.Typer(
     name="google-mini",
@@ -27,7 +27,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"google-mini {__version__}")
+        print(f"google-mini {VERSION}")
         raise typer.Exit
 
 

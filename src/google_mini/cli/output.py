@@ -22,7 +22,7 @@ def _console(*, stderr: bool = False) -> Console:
 def show(*parts: RenderableType) -> None:
     console = _console()
     for part in parts:
-        console.print(part)
+        console.print(part, crop=False)
 
 
 def print_json(result: Mapping[str, Any]) -> None:

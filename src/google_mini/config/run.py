@@ -240,7 +240,7 @@ def _note_log(log: LogProcess, fleet: Fleet, notes: Notes) -> None:
     total = fleet.population(log.per).total
     if log.exact and (outside := int((log.component >= total).sum())):
         notes.warn(
-            f"failures.{log.name}: {display.counted(outside, 'fault')} cannot strike, because the job and its "
+            f"failures.{log.name}: {display.counted(outside, 'fault')} cannot strike, as the job and its "
             f"spares have only {log.per}s 0 to {total - 1:,}"
         )
     if not log.exact and total > log.covers:

@@ -24,6 +24,9 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
 
 def choose(what: str, name: object, choices: Iterable[str]) -> str:
     """The choice that `name` spells, ignoring case and the kind of separator."""
+    choices = list(choices)
+    if isinstance(name, str) and name in choices:
+        return name
     by_spelling = {spelling(choice): choice for choice in choices}
     if isinstance(name, str) and spelling(name) in by_spelling:
         return by_spelling[spelling(name)]

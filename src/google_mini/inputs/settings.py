@@ -60,11 +60,12 @@ class Settings(BaseModel):
         if not isinstance(table, Mapping):
             return table
         respelled: dict[str, Any] = {}
+        keys, fields = cls.known_keys(), cls.model_fields
         for typed, value in table.items():
-            key = choose("key", typed, cls.known_keys())
+            key = choose("key", typed, keys)
             if key in respelled:
                 raise InputError(f"the key {key!r} is given twice; remove one")
-            known = cls.model_fields.get(key)
+            known = fields.get(key)
             choices = _choices(known.annotation) if known and value is not None else ()
             respelled[key] = choose(key, value, choices) if choices else value
         return respelled

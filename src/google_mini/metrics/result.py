@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from google_mini import __version__
 from google_mini.config import FORMAT, JobConfig
 from google_mini.config.run import MAX_FAULTS, Run
 from google_mini.failures.processes import LogProcess
@@ -15,6 +14,7 @@ from google_mini.inputs.errors import choose
 from google_mini.metrics.outcomes import LEDGER, Ending, Outcomes
 from google_mini.metrics.statistics import Summary, Values, paired_difference, summarise
 from google_mini.units import display
+from google_mini.version import VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,7 +123,7 @@ class SimResult:
         run = self._run
         return {
             "format": FORMAT,
-            "version": __version__,
+            "version": VERSION,
             "seed": run.config.seed,
             "replicas": self.replicas,
             "config": run.config.to_dict(),

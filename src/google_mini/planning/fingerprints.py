@@ -5,18 +5,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import google_mini
 from google_mini.config import JobConfig
+from google_mini.version import VERSION
 
 
 @cache
 def code_fingerprint() -> str:
     """The version, with a digest of the code and the catalogue, which can change within a version."""
-    root = Path(google_mini.__file__).parent
+    root = Path(__file__).parent.parent
     digest = hashlib.sha256()
     for path in sorted((p for p in root.rglob("*") if p.suffix in (".py", ".toml")), key=Path.as_posix):
         digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return f"{google_mini.__version__}+{digest.hexdigest()[:8]}"
+    return f"{VERSION}+{digest.hexdigest()[:8]}"
 
 
 def with_file_digests(config: JobConfig, known: dict[str, str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from google_mini.metrics.result import run_of
 from google_mini.planning.plan.result import Option, PlanResult
 from google_mini.recovery.spares import describe_spares
 from google_mini.report.figures import finished_text, money_text, share_text, time_text
-from google_mini.report.tables import Grid, defaults_table, heading, table
+from google_mini.report.tables import Grid, copyable, defaults_table, heading, table
 from google_mini.units import display
 
 
@@ -141,7 +141,7 @@ def render(plan: PlanResult) -> RenderableType:
         heading("To use it"),
         Text(f"Slice: {plan.slice}" + (", twisted" if run.fleet.slice.twisted else "")),
     ]
-    parts.append(Text(f"Scenario: {set_flags(plan)}"))
+    parts.append(copyable(f"Scenario: {set_flags(plan)}"))
     if flags := plan.maxtext_flags:
-        parts.append(Text(f"MaxText: {' '.join(flags)}"))
+        parts.append(copyable(f"MaxText: {' '.join(flags)}"))
     return Group(*parts, Text(""), Text(method(plan)), defaults_table(run.notes.defaults))

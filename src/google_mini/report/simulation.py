@@ -16,7 +16,7 @@ from google_mini.units import display
 
 LEDGER_MEANINGS = {
     "useful": "steps that were kept",
-    "slowdown": "slower steps around faults",
+    "slowdown": "running slower around faults",
     "checkpoint": "pausing for checkpoints",
     "lost": "steps thrown away",
     "detect": "detecting faults",
@@ -24,7 +24,7 @@ LEDGER_MEANINGS = {
     "restart": "restarting",
 }
 _LEVERS = {
-    "slowdown": "It follows from the detours or the slices that are away.",
+    "slowdown": "More spares, or another policy, may cut it.",
     "checkpoint": "Quicker or rarer saves would cut it.",
     "lost": "More frequent saves would cut it.",
     "detect": "Quicker detection would cut it.",

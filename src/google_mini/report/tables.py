@@ -18,6 +18,11 @@ def heading(text: str) -> Text:
     return Text(f"\n{text}", style="bold")
 
 
+def copyable(text: str) -> Text:
+    """Left on one line however long it is, so that it can be pasted."""
+    return Text(text, no_wrap=True, overflow="ignore")
+
+
 def table(
     headers: Sequence[str],
     rows: Iterable[Sequence[str]],

@@ -29,10 +29,10 @@ def promising_layouts(config: JobConfig, own: Workload) -> tuple[list[Overrides]
         if jobs:
             step_time_s = build_workload(jobs[0], shape, own.slices).step_time_s
             timed.append((step_time_s, _overrides(config.job, jobs[0], shape, own.slice)))
-    # Rounded, so that of layouts that are as good as equal, the user's own and then the most compact lead.
+    # Of layouts that are as good as equal, keep the user's own, or else the most compact.
     fastest = min((seconds for seconds, _ in timed), default=0.0)
-    timed.sort(key=lambda entry: round(entry[0] / fastest, 4))
-    near = [layout for seconds, layout in timed if seconds <= fastest * _SLOWER_BY_AT_MOST]
+    by_speed = {round(seconds / fastest, 4): layout for seconds, layout in reversed(timed)}
+    near = [by_speed[ratio] for ratio in sorted(by_speed) if ratio <= _SLOWER_BY_AT_MOST]
     return near[:_MOST_LAYOUTS] or [{}], compared
 
 

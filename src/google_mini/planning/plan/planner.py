@@ -14,7 +14,7 @@ from google_mini.planning.plan.goal import Goal
 from google_mini.planning.plan.layouts import promising_layouts
 from google_mini.planning.plan.levers import halved
 from google_mini.planning.plan.result import Option, PlanResult
-from google_mini.planning.plan.search import Search
+from google_mini.planning.plan.search import Search, policies_worth_trying
 from google_mini.simulator.threads import Progress
 from google_mini.simulator.training_simulator import count_replicas, seeded
 from google_mini.units.fields import positive
@@ -48,6 +48,7 @@ def plan(
     given = resolver(config, policies)
     if goal.budget_usd and given.dollars_per_s is None:
         raise InputError(f"--budget: {given.fleet.slice.generation} has no price; add --set system.price=…")
+    worthwhile = policies_worth_trying(given)
     replicas, rounds = count_replicas(given, replicas), itertools.count(1)
 
     def on_round() -> None:
@@ -57,11 +58,11 @@ def plan(
     with open_executor(workers, cluster) as executor:
         layouts, compared = promising_layouts(config, given.workload)
         search = Search(config, layouts, goal, resolver, executor, replicas, on_round)
-        finalists = [search.overrides(each) for each in search.run(given.policies)[:_FINALISTS]]
+        finalists = [search.overrides(each) for each in search.run(worthwhile)[:_FINALISTS]]
 
         fresh = seeded(config, (config.seed + 1) % 2**63)
         own_settings = [
-            {"recovery.policy": policy} for policy in ([own_policy] if own_policy else given.policies)
+            {"recovery.policy": policy} for policy in ([own_policy] if own_policy else worthwhile)
         ]
         runs = [(each, resolver(fresh.with_overrides(each))) for each in [*finalists, *own_settings]]
         options = _simulate(executor, runs, replicas)

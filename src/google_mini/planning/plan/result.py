@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from google_mini import __version__
 from google_mini.config import FORMAT
 from google_mini.metrics.result import COMPARED, SimResult, run_of
 from google_mini.metrics.statistics import Summary, paired_difference
 from google_mini.planning.plan.goal import Goal
+from google_mini.version import VERSION
 from google_mini.workload import maxtext_flags
 
 
@@ -86,7 +86,7 @@ class PlanResult:
         winner = self.winner.to_dict()
         return {
             "format": FORMAT,
-            "version": __version__,
+            "version": VERSION,
             **asdict(self.goal),
             "best": winner.pop("settings"),
             **winner,

@@ -8,6 +8,7 @@ import numpy as np
 
 from google_mini.config import JobConfig
 from google_mini.config.run import Resolver, Run
+from google_mini.failures.processes import RateProcess
 from google_mini.inputs.errors import InputError
 from google_mini.metrics.result import SimResult, run_of
 from google_mini.planning.executors import Executor
@@ -16,12 +17,15 @@ from google_mini.planning.plan.layouts import Overrides
 from google_mini.recovery.checkpoints import best_interval_s
 from google_mini.recovery.spares import pod_units, spares_needed
 
-_AMPLE = 0.9999
-_SPARE_COUNTS = 10
+# Spares are tried from those that suffice for the first share of the time to those that do for the second.
+_SCARCE, _AMPLE = 0.5, 0.9999
+_SPARE_COUNTS = 8
 _INTERVAL_FACTORS = (0.25, 0.5, 0.7, 1.4, 2, 4)
 _INTERVAL_RESOLUTION = 1.1
 _INTERVALS_WITHOUT_LUCK = 128
 _HOPELESS = 1.5
+_NAIVE_NEEDS_ALL_UP = 0.1
+_MANY_HITS = 20
 _MOST_ROUNDS = 12
 
 
@@ -67,7 +71,7 @@ class Search:
         return {**self._layouts[candidate.layout], **chosen}
 
     def run(self, policies: Iterable[str]) -> list[Candidate]:
-        """The best of each layout and policy, and the winner's rivals in spares; the best first."""
+        """The winner, then the best that differ from it in layout, policy or spares."""
         bases = [self._resolver(self._config.with_overrides(layout), policies) for layout in self._layouts]
         leaders = [
             Candidate(layout, policy, 0 if policy == "naive" else base.fleet.spares, _daly_interval(base))
@@ -87,10 +91,10 @@ class Search:
                 leaders = [self._improve(leader, options.get(leader, [])) for leader in leaders]
             if len(self._tried) == tried:
                 break
-        leaders.sort(key=self._rank)
-        best = leaders[0]
+        best, *others = sorted(leaders, key=self._rank)
+        others = [other for other in others if best.layout == other.layout or best.policy == other.policy]
         rivals = [other for other in self.results if replace(other, spares=best.spares) == best != other]
-        return [best, *sorted([*leaders[1:], *sorted(rivals, key=self._rank)[:2]], key=self._rank)]
+        return [best, *sorted([*others, *sorted(rivals, key=self._rank)[:2]], key=self._rank)]
 
     def _rank(self, candidate: Candidate) -> tuple[float, ...]:
         return (*self._goal.rank(self.results[candidate]), candidate.spares)
@@ -127,14 +131,18 @@ class Search:
         held = -(-fleet.slices // fleet.pods) * fleet.units_per_slice
         room = pod_units(fleet) - fleet.units_per_slice
         ample = spares_needed(fleet, held, run.processes, _AMPLE) + 1
+        scarce = 0 if leader.policy == "elastic" else spares_needed(fleet, held, run.processes, _SCARCE)
         seen = sorted(
             {other.spares for other in self._tried if replace(other, spares=leader.spares) == leader}
         )
-        counts = {*np.linspace(0, ample, _SPARE_COUNTS).round().astype(int).tolist(), leader.spares}
+        counts = {*np.linspace(scarce, ample, _SPARE_COUNTS).round().astype(int).tolist(), leader.spares}
         ladder = sorted(counts.union(seen))
         counts |= {*seen, *_midpoints(ladder, leader.spares, lambda a, b: (a + b) // 2)}
+        # The closed form knows neither of bursts, which need more, nor of short runs, which need fewer.
         if leader.spares == ladder[-1]:
-            counts.add(2 * leader.spares + 1)  # Bursts can need more than the closed form says.
+            counts.add(2 * leader.spares + 1)
+        if leader.spares == ladder[0]:
+            counts.add(leader.spares // 2)
         yield from (replace(leader, spares=min(count, room)) for count in counts)
 
     def _intervals(self, leader: Candidate) -> Iterator[Candidate]:
@@ -154,6 +162,22 @@ class Search:
                 beyond += [leader.every // 4] * (leader.every == ladder[0])
                 lengths |= {_evened(length, run.steps) for length in (*nearer, *beyond)}
         yield from (replace(leader, every=length) for length in lengths)
+
+
+def policies_worth_trying(run: Run) -> list[str]:
+    """Leave out reroute where it is just reconfigure, and naive where it would mostly wait."""
+    all_up = math.prod(
+        (1 - process.down_share) ** run.fleet.population(process.per).in_job
+        for process in run.processes
+        if isinstance(process, RateProcess) and process.takes_out != "nothing" and not process.by_step
+    )
+    is_futile = {
+        "reroute": not run.fleet.switches,
+        "naive": all_up < _NAIVE_NEEDS_ALL_UP and run.hit_rate * run.fault_free_s > _MANY_HITS,
+    }
+    return [
+        policy for policy in run.policies if not (is_futile.get(policy) and "reconfigure" in run.policies)
+    ]
 
 
 def _midpoints(ladder: list[int], rung: int, middle: Callable[[int, int], int]) -> list[int]:

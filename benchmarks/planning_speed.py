@@ -1,0 +1,41 @@
+"""Wall time of `plan` for Llama 70B on v5p-8192, and what a second core gains."""
+
+import time
+
+from isolated import isolated
+
+from google_mini import JobConfig, TrainingSimulator, plan, sweep
+
+
+def planning(workers: int) -> None:
+    plan(JobConfig.load("llama70b-v5p"), workers=workers)
+
+
+def sweeping(workers: int) -> None:
+    sweep(JobConfig.load("v4-pod"), {"system.spares": range(4, 12)}, replicas=20_000, workers=workers)
+
+
+def simulating(workers: int) -> None:
+    TrainingSimulator(JobConfig.load("v4-pod")).run(200_000, workers=workers)
+
+
+def seconds(task, workers: int) -> float:
+    TrainingSimulator(JobConfig.load("demo")).run()  # Load the compiled engine first.
+    began = time.perf_counter()
+    task(workers)
+    return time.perf_counter() - began
+
+
+def main() -> None:
+    print(f"{'':42}{'1 core':>8}{'2 cores':>9}{'Speed-up':>10}")
+    for label, task in (
+        ("plan llama70b-v5p", planning),
+        ("sweep v4-pod, 8 points of 20,000 replicas", sweeping),
+        ("simulate v4-pod, 200,000 replicas", simulating),
+    ):
+        one, two = (min(isolated(seconds, task, workers) for _ in range(2)) for workers in (1, 2))
+        print(f"{label:42}{one:6.1f} s{two:7.1f} s{one / two:9.2f}×", flush=True)
+
+
+if __name__ == "__main__":
+    main()
