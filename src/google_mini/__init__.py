@@ -10,25 +10,35 @@ __version__ = VERSION
 if TYPE_CHECKING:
     from google_mini.collective import ring_allreduce_time, torus_allreduce_time
     from google_mini.config import JobConfig
+    from google_mini.failures.fit import fit_log
     from google_mini.inputs.errors import InputError
     from google_mini.metrics.result import SimResult
     from google_mini.planning.crossover import crossover
     from google_mini.planning.plan import plan
     from google_mini.planning.sweep import sweep
+    from google_mini.report.html import write_report
+    from google_mini.report.perfetto import write_timeline
     from google_mini.simulator.training_simulator import TrainingSimulator
+    from google_mini.slice_network import SliceNetwork
     from google_mini.topology import Torus3D
+    from google_mini.validation.suite import validate
 
 __all__ = [
     "InputError",
     "JobConfig",
     "SimResult",
+    "SliceNetwork",
     "Torus3D",
     "TrainingSimulator",
     "crossover",
+    "fit_log",
     "plan",
     "ring_allreduce_time",
     "sweep",
     "torus_allreduce_time",
+    "validate",
+    "write_report",
+    "write_timeline",
 ]
 
 # Loaded on first use, so that the command starts without Numba or pandas.
@@ -36,13 +46,18 @@ _HOMES = {
     "InputError": "inputs.errors",
     "JobConfig": "config",
     "SimResult": "metrics.result",
+    "SliceNetwork": "slice_network",
     "Torus3D": "topology",
     "TrainingSimulator": "simulator.training_simulator",
     "crossover": "planning.crossover",
+    "fit_log": "failures.fit",
     "plan": "planning.plan",
     "ring_allreduce_time": "collective",
     "sweep": "planning.sweep",
     "torus_allreduce_time": "collective",
+    "validate": "validation.suite",
+    "write_report": "report.html",
+    "write_timeline": "report.perfetto",
 }
 
 

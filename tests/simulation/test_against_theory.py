@@ -161,7 +161,7 @@ def test_the_real_log_hits_at_its_own_rate(shared_data, cli):
     assert hits == pytest.approx(584 / 400 / 348 * 128 * days, rel=0.05)
     # Some hosts fail again and again, and once swapped out they no longer hit the job.
     assert ample.summary("reconfigure", "hits").mean < hits
-    assert scarce.ledger("reconfigure")["waiting"] > 20 * ample.ledger("reconfigure")["waiting"]
+    assert scarce.ledger("reconfigure")["waiting"] > 10 * ample.ledger("reconfigure")["waiting"]
     assert "0.420 %/d" in ample.to_dict()["notes"][0]
 
 

@@ -3,17 +3,32 @@
 import functools
 import importlib
 import io
-import pkgutil
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from google_mini.cli import commands
 from google_mini.cli.output import print_error, show_notices
 from google_mini.inputs.errors import InputError
 from google_mini.version import VERSION
+
+# In the order of --help.
+COMMANDS = (
+    "demo",
+    "init",
+    "simulate",
+    "step",
+    "plan",
+    "sweep",
+    "crossover",
+    "topology",
+    "routes",
+    "collective",
+    "fit",
+    "availability",
+    "validate",
+)
 
 app = typer.Typer(
     name="google-mini",
@@ -55,8 +70,8 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name)(_guarded(importlib.import_module(f"{commands.__name__}.{_module.name}").run))
+for _name in COMMANDS:
+    app.command(_name)(_guarded(importlib.import_module(f"google_mini.cli.commands.{_name}").run))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -3,19 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from google_mini.cli.network import parse_network
-from google_mini.collective import Span, spans_of_axes
-from google_mini.hardware import SystemSettings
+from google_mini.collective import Span
 from google_mini.inputs.errors import InputError
-from google_mini.inputs.settings import explained
+from google_mini.inputs.overrides import parse_overrides
+from google_mini.slice_network import parse_axes, parse_network, parse_size
 from google_mini.topology import Network
-from google_mini.units.quantities import SIZE
 
 MAX_LISTED = 100
 
 
 class Case(NamedTuple):
-    system: SystemSettings
     network: Network
     group: tuple[Span, ...] | None
 
@@ -29,28 +26,21 @@ def parse_cases(
     assignments: Sequence[str] | None,
 ) -> list[Case]:
     """In a list that has both tori and fat-trees, the flags that describe a torus apply to the tori."""
-    plain = [parse_network(name, assignments=assignments) for name in _listed(names, "SLICE")]
+    overrides = parse_overrides(assignments)
+    plain = [parse_network(name, overrides=overrides) for name in _listed(names, "SLICE")]
     has_torus = not all(network.slice.is_fat_tree for _, network in plain)
     cases = []
     for system, network in plain:
         if network.slice.is_fat_tree and has_torus:
-            cases.append(Case(system, network, None))
-            continue
-        system, network = parse_network(
-            system.slice, twisted=twisted, fail_ocs=fail_ocs, fail_link=fail_link, assignments=assignments
-        )
-        with explained("--axes"):
-            cases.append(Case(system, network, None if axes is None else spans_of_axes(network.slice, axes)))
+            cases.append(Case(network, None))
+        else:
+            _, network = parse_network(system.slice, twisted, fail_ocs, fail_link, overrides)
+            cases.append(Case(network, parse_axes(network, axes)))
     return cases
 
 
 def parse_sizes(text: str | None) -> list[float]:
-    listed = [] if text is None else _listed(text, "SIZE")
-    with explained("SIZE"):
-        sizes = [SIZE.parse(size) for size in listed]
-        if 0 in sizes:
-            raise InputError("must be more than zero; give a size such as 512MiB")
-    return sizes
+    return [] if text is None else [parse_size(size) for size in _listed(text, "SIZE")]
 
 
 def _listed(text: str, name: str) -> list[str]:

@@ -46,6 +46,10 @@ class JobConfig(Settings):
 
     _origin: str = PrivateAttr("")
 
+    def __init__(self, /, **tables: Any) -> None:
+        with explained():
+            super().__init__(**tables)
+
     @model_validator(mode="before")
     @classmethod
     def _has_a_known_format(cls, document: Any) -> Any:
@@ -104,7 +108,7 @@ class JobConfig(Settings):
             for key, value in plain_copy(dict(overrides or {})).items():
                 _override(document, key, value)
             _anchor_paths(document, Path(), fallback=folder)
-            config = cls.model_validate(document)
+            config = cls(**document)
         config._origin = origin
         return config
 

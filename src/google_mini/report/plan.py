@@ -91,7 +91,10 @@ def comparison_table(plan: PlanResult) -> Grid:
 def runners_up_table(plan: PlanResult) -> Grid:
     winning, rows = _choices(plan.winner), []
     for option in plan.runners_up:
-        changes = [text for name, text in _choices(option).items() if text != winning[name]]
+        choices = _choices(option)
+        if option.settings.get("checkpoint.every") == plan.best["checkpoint.every"]:
+            del choices["Checkpoint"]
+        changes = [text for name, text in choices.items() if text != winning[name]]
         verdict = " (misses the limit)" if plan.goal.overrun(option.result) else ""
         verdict = verdict if option.result.finished(option.policy) == 1 else " (does not always finish)"
         rows.append([", ".join(changes) + verdict, *_changes(option, plan.winner)])

@@ -4,9 +4,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from google_mini.cli import options
-from google_mini.cli.network import parse_network
 from google_mini.cli.output import print_json, print_warnings, show
 from google_mini.inputs.errors import InputError, quote
+from google_mini.inputs.overrides import parse_overrides
 
 MAX_POINTS = 200
 
@@ -22,16 +22,16 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Share of a pod usable as equal slices, with optical switches and without."""
-    from google_mini.failures.availability import pod_availability
     from google_mini.report.availability import availability_report
+    from google_mini.slice_network import SliceNetwork
 
-    shapes = [parse_network(name, assignments=assignments)[1].slice for name in slices.split(",")]
+    shapes = [SliceNetwork(name, overrides=parse_overrides(assignments)) for name in slices.split(",")]
     shares = [share for text in host_availability for share in _split(text)]
     if len(shapes) * len(shares) > MAX_POINTS:
         raise InputError(
             f"that is more than the limit of {MAX_POINTS} points; give fewer slices or availabilities"
         )
-    points = [pod_availability(shape, share, seed=seed) for shape in shapes for share in shares]
+    points = [shape.availability(share, seed=seed) for shape in shapes for share in shares]
     print_warnings(dict.fromkeys(warning for point in points for warning in point.warnings))
     if as_json:
         rows = [point.to_dict() for point in points]

@@ -5,6 +5,7 @@ from typer import Option
 
 from google_mini.cli import options
 from google_mini.cli.output import print_json, progress_bar, show
+from google_mini.inputs.overrides import parse_overrides
 
 Out = Annotated[
     Path | None,
@@ -22,15 +23,13 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Find a path for every pair of chips, around any faults, and check for deadlock."""
-    from google_mini.cli.network import parse_network
     from google_mini.inputs.files import check_writable
     from google_mini.report.routes import routes_report
     from google_mini.routing import find_routes
     from google_mini.routing.routes import check_exportable
+    from google_mini.slice_network import parse_network
 
-    _, network = parse_network(
-        slice_name, twisted=twisted, fail_ocs=fail_ocs, fail_link=fail_link, assignments=assignments
-    )
+    _, network = parse_network(slice_name, twisted, fail_ocs, fail_link, parse_overrides(assignments))
     if out:
         check_exportable(network)
         check_writable(out)

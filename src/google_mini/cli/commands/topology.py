@@ -1,5 +1,6 @@
 from google_mini.cli import options
 from google_mini.cli.output import print_json, show
+from google_mini.inputs.overrides import parse_overrides
 
 
 def run(
@@ -9,11 +10,11 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Describe a slice's network: shape, diameter, mean hops and bisection."""
-    from google_mini.cli.network import parse_network
     from google_mini.report.topology import topology_report
+    from google_mini.slice_network import parse_network
     from google_mini.topology import summarise_topology
 
-    system, network = parse_network(slice_name, twisted=twisted, assignments=assignments)
+    system, network = parse_network(slice_name, twisted, overrides=parse_overrides(assignments))
     summary = summarise_topology(network.slice)
     if as_json:
         print_json(summary.to_dict())

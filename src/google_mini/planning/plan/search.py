@@ -175,9 +175,8 @@ def policies_worth_trying(run: Run) -> list[str]:
         "reroute": not run.fleet.switches,
         "naive": all_up < _NAIVE_NEEDS_ALL_UP and run.hit_rate * run.fault_free_s > _MANY_HITS,
     }
-    return [
-        policy for policy in run.policies if not (is_futile.get(policy) and "reconfigure" in run.policies)
-    ]
+    can_swap = "reconfigure" in run.policies
+    return [policy for policy in run.policies if not (can_swap and is_futile.get(policy))]
 
 
 def _midpoints(ladder: list[int], rung: int, middle: Callable[[int, int], int]) -> list[int]:

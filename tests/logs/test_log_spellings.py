@@ -13,7 +13,7 @@ from google_mini.failures.fit import fit_log
 from google_mini.failures.logs import LogOptions, read_fault_log
 from google_mini.inputs.errors import InputError
 
-LOGS = Path(__file__).parent / "data" / "logs"
+LOGS = Path(__file__).parent / "data"
 HOUR, DAY = 3600, 86400
 CLEAN = "host,start,end\nn1,2026-03-01 10:12:00,2026-03-01 14:12:00\nn2,2026-03-14 10:12:00,\n"
 EXPECTED = [(0, 4 * HOUR, 0), (13 * DAY, inf, 1)]

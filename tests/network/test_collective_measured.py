@@ -16,7 +16,7 @@ from google_mini.inputs.errors import InputError
 from google_mini.topology import Network
 
 # Eight GPUs whose all-reduce takes 26 µs + 1.75 × bytes ÷ (75% of 450 GB/s).
-LOG = (Path(__file__).parent / "data" / "measured" / "all_reduce.log").read_text()
+LOG = (Path(__file__).parent / "data" / "all_reduce.log").read_text()
 LOG_SIZES = [2**power for power in range(10, 34, 3)]
 
 

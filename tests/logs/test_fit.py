@@ -10,7 +10,7 @@ from google_mini import JobConfig, TrainingSimulator
 from google_mini.failures.fit import fit_log
 from google_mini.failures.sources import RateSource
 
-LOGS = Path(__file__).parent / "data" / "logs"
+LOGS = Path(__file__).parent / "data"
 HOUR, DAY = 3600, 86400
 HOSTS, DAYS = 256, 3000
 SCENARIO = {

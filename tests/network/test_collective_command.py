@@ -9,7 +9,7 @@ import pytest
 from google_mini.collective import KINDS
 from google_mini.validation.collectives import rows
 
-LOG = Path(__file__).parent / "data" / "measured" / "all_reduce.log"
+LOG = Path(__file__).parent / "data" / "all_reduce.log"
 KEYS = {"time_s", "bound_s", "algorithm", "bus_bandwidth_bytes_per_s", "busiest_link_bytes"}
 
 

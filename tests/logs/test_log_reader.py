@@ -12,7 +12,7 @@ import pytest
 from google_mini.failures.logs import COMPONENTS, LogOptions, RowCounts, read_fault_log, reader, records
 from google_mini.inputs.errors import InputError
 
-LOGS = Path(__file__).parent / "data" / "logs"
+LOGS = Path(__file__).parent / "data"
 HOUR, DAY = 3600, 86400
 OWN = "start,end,component,id\n"
 

@@ -1,0 +1,72 @@
+"""The manual's commands and code run, and what it lists is what exists."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import google_mini
+from google_mini.cli.app import COMMANDS
+from google_mini.config.finding import example_names
+from google_mini.failures.sources import LogSource, RateSource
+from google_mini.hardware import SystemSettings
+from google_mini.workload import JobSettings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def read(page):
+    return (ROOT / "docs" / page).read_text(encoding="utf-8")
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", read(page), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_every_block_runs(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+        elif language == "sh":
+            for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):
+                assert program == "google-mini"
+                assert cli.text(*arguments).strip()
+        else:
+            # A whole scenario must simulate, and a fragment must fit into one.
+            name = re.match(r"# (\S+\.toml)\n|", code)[1] or "scenario.toml"
+            Path(name).write_text(code, encoding="utf-8")
+            if "system" in tomllib.loads(code):
+                assert cli.json("simulate", name, "--replicas", 2)["policies"]
+            else:
+                job = {"model": "llama3.1-8b", "global_batch": 64, "sequence_length": 128}
+                tables = tomllib.loads(code)
+                tables |= {"system": {"slice": "v4-128"}, "job": job | tables.get("job", {})}
+                assert google_mini.JobConfig.from_dict(tables).workload().step_time_s > 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", read(path), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_references_are_complete():
+    keys = read("scenarios.md") + read("step-time.md") + read("fault-logs.md")
+    for table in (SystemSettings, JobSettings, RateSource, LogSource):
+        assert [key for key in table.known_keys() if f"`{key}" not in keys] == []
+    assert [name for name in (*COMMANDS, *example_names()) if f"`{name}" not in read("commands.md")] == []
+    assert [name for name in google_mini.__all__ if f"`{name}" not in read("python.md")] == []
+    assert all(callable(getattr(google_mini, name)) for name in google_mini.__all__)
+
+
+def test_the_validation_page_is_the_commands_table(cli):
+    assert read("validation.md").endswith(cli.text("validate", "--markdown"))
