@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def scenario_files(scenario: str, config: "JobConfig") -> list[Path]:
     """The scenario's own file, and the logs and the model that it may read."""
-    from google_mini.config.documents import find_scenario
+    from google_mini.config.finding import find_scenario
 
     document = config.to_dict()
     names = [source.get("log") for source in document.get("failures", {}).values()]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from google_mini import __version__
 from google_mini.inputs.errors import InputError, quote
 from google_mini.inputs.files import replacing
 from google_mini.metrics.outcomes import Activity, Ending
@@ -16,6 +15,7 @@ from google_mini.metrics.result import SimResult, run_of
 from google_mini.metrics.timeline import Timeline
 from google_mini.simulator.training_simulator import trace_replica
 from google_mini.units.quantities import DAY
+from google_mini.version import VERSION
 
 TraceEvent = dict[str, Any]
 
@@ -35,7 +35,7 @@ def write_timeline(result: SimResult, path: str | Path, replica: int = 0) -> Non
         "scenario": result.config.name,
         "seed": result.config.seed,
         "replica": timeline.replica,
-        "version": __version__,
+        "version": VERSION,
     }
     with replacing(Path(path)) as file:
         file.write(f'{{"displayTimeUnit":"ms","otherData":{json.dumps(about)},"traceEvents":[')

@@ -76,7 +76,8 @@ def _comparison_page(results: Sequence[CollectiveResult]) -> Page:
     else:
         chart = _time_bars("Time", {name: result.time_s for name, result in largest.items()})
     grid, left = words.comparison_table(results)
-    sections = [Section("Side by side", [Charts([chart]), Table(*grid, left=left)])]
+    rest = f"The networks of the {_MOST_NETWORKS} fastest are shown below." * (len(ranked) > _MOST_NETWORKS)
+    sections = [Section("Side by side", [Charts([chart]), Table(*grid, left=left), rest])]
     sections += [
         Section(f"Where the bytes go on {name}", _network_blocks(result))
         for name, result in ranked[:_MOST_NETWORKS]

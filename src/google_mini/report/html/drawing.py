@@ -14,8 +14,8 @@ from google_mini.units import display
 
 Item = TypeVar("Item")
 
-# Okabe and Ito's palette, which survives colour blindness. Dashes and symbols repeat it for grey print.
-POLICY_COLOURS = {"naive": "#D55E00", "reconfigure": "#E69F00", "reroute": "#0072B2", "elastic": "#009E73"}
+# From Okabe and Ito's palette and Tol's, made for colour blindness. Dashes and symbols serve in grey print.
+POLICY_COLOURS = {"naive": "#882255", "reconfigure": "#E69F00", "reroute": "#0072B2", "elastic": "#009E73"}
 POLICY_DASHES = {"naive": "dot", "reconfigure": "solid", "reroute": "dash", "elastic": "dashdot"}
 POLICY_SYMBOLS = {"naive": "square", "reconfigure": "diamond", "reroute": "circle", "elastic": "star"}
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#1c2430")
@@ -32,6 +32,10 @@ def label(text: object, width: int = 60) -> str:
     # The end is kept, since that is where paths and tables differ.
     short = line if len(line) <= width else f"{line[: width // 2]}…{line[1 - (width + 1) // 2 :]}"
     return html.escape(short, quote=False)
+
+
+def listed(names: Iterable[str]) -> str:
+    return " and ".join(", ".join(names).rsplit(", ", 1))
 
 
 def hover(texts: Iterable[str]) -> Spec:

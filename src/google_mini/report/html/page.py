@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from google_mini import __version__
 from google_mini.inputs.files import replacing
+from google_mini.version import VERSION
 
 # A Plotly trace, axis or layout.
 Spec = dict[str, Any]
@@ -95,8 +95,6 @@ class Page:
             lstrip_blocks=True,
         )
         templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-        html = templates.get_template("page.html").render(
-            page=self, version=__version__, plotly=get_plotlyjs()
-        )
+        html = templates.get_template("page.html").render(page=self, version=VERSION, plotly=get_plotlyjs())
         with replacing(path) as file:
             file.write(html.encode(errors="replace").decode())  # A file's name need not be Unicode.

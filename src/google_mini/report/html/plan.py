@@ -41,7 +41,7 @@ def plan_page(plan: PlanResult) -> Page:
         context=describe_run(run),
         warnings=plan.warnings,
         sections=[*sections, assumptions_section(run)],
-        colours={each.name: each.colour for each in series},
+        colours=drawing.POLICY_COLOURS | {each.name: each.colour for each in series},
     )
 
 

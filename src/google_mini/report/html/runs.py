@@ -47,7 +47,7 @@ class Series:
 
 
 def names_of(series: Sequence[Series]) -> str:
-    return " and ".join(", ".join(each.name for each in series).rsplit(", ", 1))
+    return drawing.listed(each.name for each in series)
 
 
 def headline_tiles(result: SimResult, policy: str) -> list[Tile]:
@@ -75,7 +75,7 @@ def finish_section(series: Sequence[Series], deadline_s: float | None = None) ->
         groups = comparable(ending, lambda each: float(np.median(ending[each])), 1.5)
         blocks.append(
             "Each curve gives the chance of having finished by a given time."
-            + " The policies differ so much that each chart has its own scale." * (len(groups) > 1)
+            + " Each chart has its own scale." * (len(groups) > 1)
         )
         blocks.append(Charts([_chances({e: ending[e] for e in group}, deadline_s) for group in groups]))
     elif ending:
@@ -122,7 +122,7 @@ def _chances(ending: dict[Series, Values], deadline_s: float | None) -> Chart:
 def _mark(along: str, at: float, text: str) -> Spec:
     """A labelled line across the chart."""
     across = "y" if along == "x" else "x"
-    caption = {"text": text, "font": {"size": 11}, "textposition": "end", "yanchor": "top"}
+    caption = {"text": text, "font": {"size": 11}, "textposition": "start", "yanchor": "top"}
     return {
         "type": "line",
         **{f"{along}0": at, f"{along}1": at, f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1},
@@ -150,7 +150,7 @@ def ledger_section(series: Sequence[Series]) -> Section:
 
     ledgers = [each.ledger for each in series]
     lines = [line for line in LEDGER if any(ledger[line] for ledger in ledgers)]
-    rows = [[f"{line}: {LEDGER_MEANINGS[line]}", *(cell(each, line) for each in ledgers)] for line in lines]
+    rows = [[f"{line} ({LEDGER_MEANINGS[line]})", *(cell(each, line) for each in ledgers)] for line in lines]
     rows.append(["total", *(display.duration(sum(ledger.values())) for ledger in ledgers)])
     groups = comparable(filter(overhead, series), overhead, 4)
     note = "Every second of a run is on one line of this ledger."
@@ -162,7 +162,13 @@ def ledger_section(series: Sequence[Series]) -> Section:
     height = 110 + len(overheads) * (10 + 16 * max(map(len, groups), default=0))
     charts = Charts([_overhead_bars(group, overheads, height) for group in groups])
     table = Table(["Mean time", *(each.name for each in series)], rows)
-    return Section("Where the time went", [note, charts, table])
+    caveat = "Shares are of the mean time, so the useful share can differ from goodput, a mean of shares."
+    return Section("Where the time went", [note, charts, table, caveat * any(map(_goodput_differs, series))])
+
+
+def _goodput_differs(series: Series) -> bool:
+    ledger, goodput = series.ledger, series.result.summary(series.policy, "goodput").mean
+    return display.percent(ledger["useful"] / (sum(ledger.values()) or 1)) != display.percent(goodput)
 
 
 def _overhead_bars(group: Sequence[Series], lines: Sequence[str], height: int) -> Chart:

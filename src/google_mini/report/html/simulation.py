@@ -26,7 +26,8 @@ def simulation_page(result: SimResult) -> Page:
     run, series = run_of(result), [Series.of(result, policy) for policy in result.policies]
     sample = f"{display.counted(result.replicas, 'replica')}, seed {run.config.seed}"
     sample += "; ± is the mean's 95% interval. " if result.replicas > 1 else ". "
-    policies: list[Block] = [Table(*words.policy_table(result)), sample + explain_terms(result.policies)]
+    terms = f"{explain_terms(result.policies)} Stops are the times that a fault interrupted training."
+    policies: list[Block] = [Table(*words.policy_table(result)), f"{sample}{terms}"]
     sections = [Section("By recovery policy", policies), finish_section(series), ledger_section(series)]
     if len(series) > 1:
         sections.append(Section("Differences on the same faults", [Table(*words.difference_table(result))]))

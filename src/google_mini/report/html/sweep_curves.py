@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from google_mini.planning.sweep import SweepResult
 from google_mini.report.figures import finished_text, money_text, share_text, time_text
 from google_mini.report.html import drawing
 from google_mini.report.html.drawing import GREY, axis, hover, label, rounded
-from google_mini.report.html.page import Chart, Charts, Section, Spec
+from google_mini.report.html.page import Block, Chart, Charts, Section, Spec
 from google_mini.report.html.sweep_axis import KeyAxis, key_axis
 from google_mini.report.studies import describe_point, row_summary
 from google_mini.units import display
@@ -24,6 +24,7 @@ Row = dict[str, Any]
 _MOST_LINES = 6
 _MOST_POINTS = 200
 _LOG_FROM = 20
+_NEAR = 0.1
 
 
 class Metric(NamedTuple):
@@ -63,19 +64,37 @@ class SweepCurves:
         self._others = [each.key for each in axes if each is not self._axis and len(each.places) > 1]
         self._notes: list[str] = []
         self._panels = self._arrange(rows)
+        if any(not row["error"] and row["finished"] < 1 for row in rows):
+            self._notes.append("A triangle marks a point with no mean, because some runs did not finish.")
 
     def sections(self) -> list[Section]:
+        note = "Bars are 95% intervals of the mean."
+        note += " Each chart has its own scale." * (len(self._panels) > 1)
         sections: list[Section] = []
         for metric in _METRICS:
-            panels = [panel for panel in self._panels if _known(panel, metric)]
-            if panels:
-                note = "Bars are 95% intervals of the mean." + " Each chart has its own scale." * (
-                    len(panels) > 1
-                )
-                note = "" if sections else " ".join([note, *self._notes])
-                charts = Charts([self._chart(panel, metric) for panel in panels])
-                sections.append(Section(f"{metric.title} against {self._axis.key}", [note, charts]))
+            if panels := [panel for panel in self._panels if _known(panel, metric)]:
+                blocks: list[Block] = ["" if sections else " ".join([note, *self._notes])]
+                blocks.append(Charts([self._chart(panel, metric) for panel in panels]))
+                blocks += self._close_up(panels, metric)
+                sections.append(Section(f"{metric.title} against {self._axis.key}", blocks))
         return sections
+
+    def _close_up(self, panels: Sequence[Sequence[Curve]], metric: Metric) -> list[Block]:
+        """One bad point, such as no spares, flattens the differences between the good ones."""
+        if metric.column == "goodput":
+            return []
+        curves = min(panels, key=lambda panel: min(_known(panel, metric)))
+        known, column = _known(curves, metric), metric.column
+        limit = (1 + _NEAR) * min(known)
+        near = [
+            replace(curve, rows=[row for row in curve.rows if (row[column] or math.inf) <= limit])
+            for curve in curves
+        ]
+        places = {self._place(row) for curve in near for row in curve.rows}
+        if max(known) < 2 * min(known) or len(places) < 3:
+            return []
+        chart = self._chart([curve for curve in near if curve.rows], metric)
+        return [Charts([replace(chart, title=f"{chart.title}: the points within {_NEAR:.0%} of the best")])]
 
     def _arrange(self, rows: Sequence[Row]) -> list[list[Curve]]:
         """With one key, policies that are alike share a chart. With more, each policy has its own."""
@@ -85,7 +104,7 @@ class SweepCurves:
             lines.setdefault(self._setting(row), {}).setdefault(row["policy"], []).append(row)
         settings = self._best_settings(rows, list(dict.fromkeys(self._setting(row) for row in rows)))
         if self._others:
-            self._notes.append(f"Each line is one setting of {', '.join(self._others)}.")
+            self._notes.append(f"The legend gives {', '.join(self._others)}.")
             return [
                 [
                     Curve(setting, policy, lines[setting][policy], *_look(policy, number, len(settings)))
@@ -140,14 +159,15 @@ class SweepCurves:
             "xaxis": self._axis.spec() | ({"anchor": "y2"} if missing else {}),
             "yaxis": axis(
                 f"{metric.title}, {unit}" + " (log scale)" * is_log,
+                rangemode="nonnegative",
                 domain=[0.12 if missing else 0, 1],
                 **({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if is_log else {}),
             ),
             "yaxis2": {"domain": [0, 0.1], "range": [-1, 1], "visible": False, "fixedrange": True},
             "showlegend": True,
         }
-        title = " and ".join(dict.fromkeys(curve.policy for curve in curves))
-        return Chart(title, traces + missing, layout, 330)
+        title = drawing.listed(dict.fromkeys(curve.policy for curve in curves))
+        return Chart(title, traces + missing, layout, 330 + 16 * len(curves) * bool(self._others))
 
     def _trace(self, curve: Curve, metric: Metric, length: float, shift: float) -> Spec:
         summaries = [row_summary(row, metric.column) for row in curve.rows]
@@ -161,7 +181,12 @@ class SweepCurves:
             "mode": "lines+markers" if self._axis.is_scale else "markers",
             "x": rounded([self._place(row) + shift for row in curve.rows]),
             "y": rounded(np.array([summary.mean for summary in summaries], float) / length),
-            "error_y": {"array": rounded(margins / length), "thickness": 1.2, "width": 3},
+            "error_y": {
+                "array": rounded(margins / length),
+                "color": curve.colour,
+                "thickness": 1.2,
+                "width": 3,
+            },
             "line": {"color": curve.colour, "dash": curve.dash, "width": 2},
             "marker": {"color": curve.colour, "symbol": curve.symbol, "size": 4 if summaries[30:] else 8},
             **hover(tips),
@@ -175,7 +200,7 @@ class SweepCurves:
             for row in rows
             if not row["error"] and row["finished"] < 1 and row[metric.column] is None
         ]
-        kinds = (("invalid", "x", invalid), ("some runs unfinished", "triangle-up-open", unfinished))
+        kinds = (("invalid", "x", invalid), ("unfinished", "triangle-up-open", unfinished))
         return [
             {
                 "name": name,

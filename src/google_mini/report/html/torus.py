@@ -20,8 +20,9 @@ _LEVELS = 6
 _MOST_SEE_THROUGH_CHIPS = 256
 _MOST_INNER_LINKS = 1500
 _MOST_TOOLTIPS = 800
+_MOST_CUT_LABELS = 4
 _STUB = 0.4
-_IDLE_COLOUR, _CUT_COLOUR = "#c9ced6", "#D55E00"
+_IDLE_COLOUR, _CUT_COLOUR = "#c9ced6", "#e8380d"
 
 
 class TorusView:
@@ -39,9 +40,10 @@ class TorusView:
     def blocks(self, title: str) -> list[Block]:
         note = "Each link is coloured by the bytes that it carries in its busier direction."
         note += " Stubs at the edges are the links that wrap around." * any(self._torus.wraparound)
-        note += " Inside this large torus only the cut and the busiest links are drawn." * self._is_dense
+        note += " Inside, only cuts and links that are busier than most are drawn." * self._is_dense
         note += " Drag to turn it." * (not self._is_flat) + " Click a load in the legend to hide its links."
-        return [note, Charts([Chart(title, self._traces(), self._layout(), 520)]), self._table()]
+        height = 560 if self._torus.chips > 16 else 380
+        return [note, Charts([Chart(title, self._traces(), self._layout(), height)]), self._table()]
 
     def _levels(self) -> Iterator[tuple[str, PerLink, float]]:
         """The name, the links and the height from 0 to 1 of each band of load, the busiest first."""
@@ -51,41 +53,52 @@ class TorusView:
         if len(distinct) > _LEVELS:
             distinct = np.linspace(distinct[0], 1, _LEVELS + 1)[:-1]
         bands = np.searchsorted(distinct, relative, "right") - 1
-        for band in reversed(range(len(distinct))):
-            if (links := used & (bands == band)).any():
-                ends = dict.fromkeys(map(display.size, (self._loads[links].min(), self._loads[links].max())))
-                yield " to ".join(ends), links, band / (len(distinct) - 1) if len(distinct) > 1 else 0.7
+        filled = np.unique(bands[used])
+        for rank, band in reversed(list(enumerate(filled, 1))):
+            links = used & (bands == band)
+            ends = dict.fromkeys(map(display.size, (self._loads[links].min(), self._loads[links].max())))
+            # By value alone near loads would merge, and by rank alone they would look far apart.
+            yield " to ".join(ends), links, float(2 * rank / len(filled) + relative[links].mean()) / 3
 
     def _traces(self) -> list[Spec]:
-        width = 2.5 if self._is_dense or self._is_flat else 4
+        levels, live = list(self._levels()), self._live.sum()
         drawn, room = self._on_surface() if self._is_dense else self._exists.copy(), _MOST_INNER_LINKS
-        traces: list[Spec] = []
-        for name, links, height in self._levels():
+        for _, links, _ in levels:
             room -= links.sum()
-            # The few links that set the time stand out, wherever they are.
-            stands_out = not traces and links.sum() < self._live.sum() / 10
-            if room >= 0 and links.sum() < self._live.sum() / 4:
+            if room >= 0 and links.sum() < live / 4:
                 drawn |= links
-            colour = sample_colorscale("Viridis", 0.85 * (1 - height))[0]
+        traces: list[Spec] = []
+        for name, links, height in levels:
+            stands_out = not traces and links.sum() < live / 10
+            colour = sample_colorscale("Viridis", min(1.3 * (1 - height), 0.9))[0]
             shown = links & drawn if (links & drawn).any() else links
-            traces.append(self._lines(name, links, shown, colour, width * (2 if stands_out else 1)))
+            traces.append(self._lines(name, links, shown, colour, 2 if stands_out else 1))
         if (idle := self._live & (self._loads == 0)).any():
-            traces.append(self._lines("idle", idle, idle & drawn, _IDLE_COLOUR, width))
-        if not self._is_dense:
-            dots = {"mode": "markers", "marker": {"color": INK, "size": 5 if self._is_flat else 2.5}}
-            traces.append(self._at(self._torus.coords) | dots | {"hoverinfo": "skip", "showlegend": False})
-        else:
-            traces.append(self._veil())
+            traces.append(self._lines("idle", idle, idle & drawn, _IDLE_COLOUR))
+        backdrop = self._veil() if self._is_dense else self._chips()
+        return [*traces, backdrop, self._tooltips(drawn), *self._cuts()]
+
+    def _chips(self) -> Spec:
+        dots = {"mode": "markers", "marker": {"color": INK, "size": 5 if self._is_flat else 2.5}}
+        return self._at(self._torus.coords) | dots | {"hoverinfo": "skip", "showlegend": False}
+
+    def _tooltips(self, drawn: PerLink) -> Spec:
+        """Lines have no tooltips of their own, so the busiest get an unseen mark."""
         busiest = np.zeros_like(drawn)
         busiest.flat[np.argsort(-(self._loads * drawn), axis=None, kind="stable")[:_MOST_TOOLTIPS]] = True
         unseen = {"marker": {"size": 6, "color": INK, "opacity": 0.01}, "showlegend": False}
-        traces.append(self._marks(busiest & self._live & drawn) | unseen)
-        if self._cut.any():
-            crosses = {"symbol": "x", "size": 11 if self._is_flat else 3.5, "color": _CUT_COLOUR}
-            cut = self._lines("cut", self._cut, self._cut, _CUT_COLOUR, width) | {"legendgroup": "cut"}
-            marks = self._marks(self._cut) | {"marker": crosses, "name": cut["name"], "legendgroup": "cut"}
-            traces += [cut | {"showlegend": False}, marks]
-        return traces
+        return self._marks(busiest & self._live & drawn) | unseen
+
+    def _cuts(self) -> list[Spec]:
+        if not self._cut.any():
+            return []
+        size = 11 if self._is_flat else 5 if self._is_dense else 7
+        lines = self._lines("cut", self._cut, self._cut, _CUT_COLOUR) | {"showlegend": False}
+        diamonds = {
+            "marker": {"symbol": "diamond", "size": size, "color": _CUT_COLOUR},
+            "name": lines["name"],
+        }
+        return [trace | {"legendgroup": "cut"} for trace in (lines, self._marks(self._cut) | diamonds)]
 
     def _on_surface(self) -> PerLink:
         outer = (self._torus.coords == 0) | (self._torus.coords == np.subtract(self._torus.dims, 1))
@@ -96,7 +109,7 @@ class TorusView:
         places = {name: rounded(points[:, axis]) for axis, name in enumerate(names)}
         return {"type": "scatter" if self._is_flat else "scatter3d", **places}
 
-    def _lines(self, name: str, links: PerLink, shown: PerLink, colour: str, width: float) -> Spec:
+    def _lines(self, name: str, links: PerLink, shown: PerLink, colour: str, weight: int = 1) -> Spec:
         torus, (chips, axes) = self._torus, np.nonzero(shown)
         starts, ends, steps = torus.coords[chips], torus.coords[torus.ports[chips, 2 * axes]], np.eye(3)[axes]
         wraps = (ends - starts != steps).any(axis=1)
@@ -107,7 +120,7 @@ class TorusView:
         return self._at(points) | {
             "name": f"{name} ({display.counted(int(links.sum()), 'link')})",
             "mode": "lines",
-            "line": {"color": colour, "width": width},
+            "line": {"color": colour, "width": weight * (2.5 if self._is_dense or self._is_flat else 4)},
             "hoverinfo": "skip",
         }
 
@@ -130,11 +143,11 @@ class TorusView:
         return self._at(corners) | {"type": "mesh3d", "alphahull": 0, "hoverinfo": "skip", **look}
 
     def _layout(self) -> Spec:
-        dims = np.array(self._torus.dims)
+        dims, room = np.array(self._torus.dims), 0.2 + _STUB * any(self._torus.wraparound)
         axes = {
             f"{name}axis": {
                 "title": {"text": name},
-                "range": [-0.6, length - 0.4],
+                "range": [-room, length - 1 + room],
                 "tickvals": list(range(0, length, -(-length // 8))),
                 "showgrid": False,
                 "zeroline": False,
@@ -150,9 +163,23 @@ class TorusView:
                 "yaxis": axes["yaxis"] | square,
             }
         sides = dict(zip(AXES, rounded(1.7 * dims / np.linalg.norm(dims)), strict=True))
-        camera = {"eye": {"x": 1.75, "y": -1.15, "z": 0.8}, "center": {"x": 0, "y": 0, "z": -0.08}}
+        camera = {"eye": {"x": 1.75, "y": -1.15, "z": 0.95}, "center": {"x": 0, "y": 0, "z": -0.08}}
         scene = {**axes, "aspectmode": "manual", "aspectratio": sides, "camera": camera}
-        return layout | {"scene": scene, "margin": {"l": 0, "r": 0, "b": 0}}
+        return layout | {
+            "scene": {**scene, "annotations": self._cut_labels()},
+            "margin": {"l": 0, "r": 0, "b": 0},
+        }
+
+    def _cut_labels(self) -> list[Spec]:
+        """A few cuts are easy to miss among the links, so each gets a pointer."""
+        if self._cut.sum() > _MOST_CUT_LABELS:
+            return []
+        marks = self._marks(self._cut)
+        look = {"text": "cut", "bgcolor": "white", "bordercolor": _CUT_COLOUR, "arrowcolor": _CUT_COLOUR}
+        return [
+            {"x": x, "y": y, "z": z, "ax": 50 * (-1) ** number, "ay": -20, "arrowhead": 0, **look}
+            for number, (x, y, z) in enumerate(zip(*(marks[key] for key in AXES), strict=True))
+        ]
 
     def _table(self) -> Table:
         rows = []

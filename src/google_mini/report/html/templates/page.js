@@ -1,7 +1,13 @@
 "use strict";
 
 const plots = [...document.querySelectorAll(".plot")];
-const axis = { gridcolor: "#e9ecf0", linecolor: "#aab2bd", zerolinecolor: "#aab2bd", automargin: true, title: { standoff: 8 } };
+const axis = {
+  gridcolor: "#e9ecf0",
+  zerolinecolor: "#aab2bd",
+  automargin: true,
+  ticklabelstandoff: 4,
+  title: { standoff: 8, font: { size: 13 } },
+};
 const template = {
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#3a4452" },
@@ -14,6 +20,12 @@ const template = {
 };
 // On a touch screen, dragging over a chart should scroll the page.
 const isTouch = matchMedia("(pointer: coarse)").matches;
+
+// WebGL discards a frame once it is shown, which would print the torus blank. Plotly has no setting for it.
+const getContext = HTMLCanvasElement.prototype.getContext;
+HTMLCanvasElement.prototype.getContext = function (kind, options) {
+  return getContext.call(this, kind, { ...options, preserveDrawingBuffer: true });
+};
 
 function draw(plot) {
   const { data, layout } = JSON.parse(plot.nextElementSibling.textContent);

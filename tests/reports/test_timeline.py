@@ -1,0 +1,107 @@
+import json
+from itertools import pairwise
+
+import pytest
+from scenarios import simulator, worked_example
+
+from google_mini import InputError
+from google_mini.report.perfetto import write_timeline
+
+
+def tracks(path):
+    events = json.loads(path.read_text())["traceEvents"]
+    names = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
+    return {name: [event for event in events if event["pid"] == pid] for pid, name in names.items()}
+
+
+def spans(track):
+    return [(e["name"], e["ts"] / 1e6, (e["ts"] + e["dur"]) / 1e6) for e in track if e["ph"] == "X"]
+
+
+def faults(track):
+    return [
+        (e["name"], e["ts"] / 1e6, e["args"]["steps_rolled_back"]) for e in track if e.get("cat") == "fault"
+    ]
+
+
+def counter(track):
+    return [(event["ts"], event["args"]["done"]) for event in track if event["ph"] == "C"]
+
+
+@pytest.fixture
+def example(cli, tmp_path):
+    cli.text("simulate", worked_example(tmp_path), "--timeline", tmp_path / "trace.json")
+    return tracks(tmp_path / "trace.json")
+
+
+@pytest.mark.parametrize(
+    ("policy", "names", "ends"),
+    [
+        (
+            "naive",
+            "training detect waiting restart training detect waiting restart training",
+            [1500, 1530, 5100, 5740, 7005, 7035, 9005, 9645, 17_805],
+        ),
+        (
+            "reconfigure",
+            "training detect restart training detect waiting restart training",
+            [1500, 1530, 1660, 7005, 7035, 9005, 9135, 13_215],
+        ),
+        (
+            "reroute",
+            "training detect restart training detect restart training",
+            [1500, 1530, 1660, 7005, 7035, 7085, 11_365],
+        ),
+    ],
+)
+def test_the_spans_of_the_worked_example(example, policy, names, ends):
+    assert spans(example[policy]) == list(zip(names.split(), [0, *ends[:-1]], ends, strict=True))
+
+
+def test_the_faults_and_steps_of_the_worked_example(example):
+    # A period is 1,020 s. The first fault comes 480 s into one, and the second 245 s.
+    for track in example.values():
+        assert faults(track) == [("host 3 (history)", 1500, 48), ("ocs 0 (history)", 7005, 24)]
+        assert track[-1]["name"] == "finished"
+    steps = counter(example["reroute"])
+    falls = [(time / 1e6, before, after) for (_, before), (time, after) in pairwise(steps) if after < before]
+    assert falls == [(1500, 148, 100), (7005, 624, 600)]
+    assert (steps[0], steps[-1]) == ((0, 0), (11_365_000_000, 1000))
+    last = [event["args"] for event in example["reroute"] if event["name"] == "training"][-1]
+    assert last == {"first_step": 600, "last_step": 1000, "slowdown": pytest.approx(0.05)}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "overrides"),
+    [
+        ("v4-pod", {}),
+        ("v4-pod", {"system__start": "steady", "system__spares": 1, "job__max_time": "40 d"}),
+        ("v4-pod", {"recovery__reroute__until": "repair", "failures__ocs__rate": "1 %/d"}),
+        ("elastic-v6e", {}),
+        ("demo", {}),
+    ],
+)
+def test_a_trace_adds_up_to_its_replica(tmp_path, scenario, overrides):
+    result = simulator(scenario, **overrides).run(4)
+    write_timeline(result, tmp_path / "trace.json", replica=3)
+    rows = result.to_frame().query("replica == 3").set_index("policy")
+    found = tracks(tmp_path / "trace.json")
+    assert tuple(found) == result.policies
+    for policy, track in found.items():
+        row, parts = rows.loc[policy], spans(track)
+        assert [start for _, start, _ in parts] == [0, *(end for _, _, end in parts[:-1])]
+        assert parts[-1][2] == pytest.approx(row["stopped_s"])
+        for line in ("detect", "waiting", "restart"):
+            total = sum(end - start for name, start, end in parts if name == line)
+            assert total == pytest.approx(row[f"{line}_s"], abs=0.01)
+        assert len(faults(track)) == row["hits"]
+        # A step in flight is lost too, though it was never done.
+        assert 0 <= row["lost_steps"] - sum(lost for *_, lost in faults(track)) <= row["hits"] + 1
+        assert counter(track)[-1][1] == row["steps"]
+        assert track[-1]["name"] == ("finished" if row["finished"] else "stopped unfinished")
+
+
+@pytest.mark.parametrize("replica", [-1, 2, 0.5])
+def test_a_replica_that_was_not_run_is_refused(tmp_path, replica):
+    with pytest.raises(InputError, match="give 0 to 1"):
+        write_timeline(simulator("demo").run(2), tmp_path / "trace.json", replica)
