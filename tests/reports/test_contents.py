@@ -103,13 +103,13 @@ def test_the_size_does_not_grow_with_replicas_or_faults(report):
 
 
 def test_sweep_curves_hold_the_rows_in_order_and_mark_those_without_figures(cli, tmp_path):
-    path, grid = tmp_path / "a.html", ["--vary", "system.spares=8,0,99,4", "--set", "job.max_time=60d"]
+    path, grid = tmp_path / "a.html", ["--vary", "system.spares=12,0,17,99,4", "--set", "job.max_time=60d"]
     options = ["--policy", "reroute", "--replicas", 10, "--out", tmp_path / "a.csv", "--report", path]
     rows = {row["system.spares"]: row for row in cli.json("sweep", "v4-pod", *grid, *options)["rows"]}
     curves = lines(path, "Finish against")
-    assert curves["reroute"]["x"] == pytest.approx(np.array([0, 4, 8, 99]) / 99, abs=1e-6)
-    four, eight = (pytest.approx(rows[spares]["wall_s"] / 86_400) for spares in (4, 8))
-    assert curves["reroute"]["y"] == [None, four, eight, None]
+    assert curves["reroute"]["x"] == pytest.approx(np.array([0, 4, 12, 17]) / 17, abs=1e-6)
+    four, twelve = (pytest.approx(rows[spares]["wall_s"] / 86_400) for spares in (4, 12))
+    assert curves["reroute"]["y"] == [None, four, twelve, None]
     margin = (rows[4]["wall_s_ci95_high"] - rows[4]["wall_s"]) / 86_400
     assert curves["reroute"]["error_y"]["array"][1] == pytest.approx(margin)
     assert (curves["unfinished"]["x"], curves["invalid"]["x"]) == ([0], [1])

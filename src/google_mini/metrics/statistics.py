@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -61,4 +63,7 @@ def quantile(ordered: Values, share: float) -> float | None:
 def paired_difference(first: Values, second: Values, *, is_random: bool = True) -> Summary:
     """`first` minus `second`, replica by replica, so that the luck they share cancels."""
     with np.errstate(invalid="ignore"):
-        return summarise(first - second, is_random=is_random)
+        gaps = first - second
+    # The same run, cut up by other faults in the spares, can differ by rounding.
+    is_rounding = np.abs(gaps) < _ROUNDING * np.abs(first)
+    return summarise(np.where(is_rounding, 0.0, gaps), is_random=is_random)

@@ -9,6 +9,7 @@ from google_mini.metrics.result import run_of
 from google_mini.planning.plan.result import Option, PlanResult
 from google_mini.recovery.spares import describe_spares
 from google_mini.report.figures import finished_text, money_text, share_text, time_text
+from google_mini.report.simulation import describe_slices
 from google_mini.report.tables import Grid, copyable, defaults_table, heading, table
 from google_mini.units import display
 
@@ -21,7 +22,7 @@ def _choices(option: Option) -> dict[str, str]:
         "Spares": describe_spares(run.fleet),
         "Checkpoint": f"every {display.counted(every, 'step')} "
         f"({display.duration(every * run.workload.step_time_s)})",
-        "Slice": run.fleet.slice.name + (" twisted" if run.fleet.slice.twisted else ""),
+        "Slice": describe_slices(run.fleet),
     }
     if estimate:
         step = estimate.step
@@ -37,10 +38,10 @@ def answer(plan: PlanResult) -> list[str]:
     wall, cost = winner.summary("wall_s"), winner.summary("cost_usd").mean
     advice = f"{winner.policy} on {choices['Slice']} with {choices['Spares']}, saving {choices['Checkpoint']}"
     if wall.mean is None:
-        outcome = f"Only {finished_text(winner.result.finished(winner.policy))} of its runs finish."
-    else:
-        outcome = f"It takes {display.duration(wall.mean)}, or {display.duration(wall.p90)} at P90"
-        outcome += "." if cost is None else f", and costs {display.money(cost)}."
+        finished = finished_text(winner.result.finished(winner.policy))
+        return ["No plan finishes every time.", f"The nearest is {advice}; {finished} of its runs finish."]
+    outcome = f"It takes {display.duration(wall.mean)}, or {display.duration(wall.p90)} at P90"
+    outcome += "." if cost is None else f", and costs {display.money(cost)}."
     if plan.meets_constraints:
         return [f"For {goal.describe()}: use {advice}.", f"{outcome} {_gain(plan)}"]
     misses = []
@@ -140,10 +141,7 @@ def render(plan: PlanResult) -> RenderableType:
     if plan.runners_up:
         parts += [heading("Runners-up, against the plan"), table(*runners_up_table(plan))]
     parts += [heading("What would help most"), table(*levers_table(plan))]
-    parts += [
-        heading("To use it"),
-        Text(f"Slice: {plan.slice}" + (", twisted" if run.fleet.slice.twisted else "")),
-    ]
+    parts += [heading("To use it"), Text(f"Slice: {describe_slices(run.fleet)}")]
     parts.append(copyable(f"Scenario: {set_flags(plan)}"))
     if flags := plan.maxtext_flags:
         parts.append(copyable(f"MaxText: {' '.join(flags)}"))

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from google_mini.config.run import Run
+from google_mini.failures.fleet import Fleet
 from google_mini.metrics.result import SimResult, run_of
 from google_mini.metrics.statistics import Summary
 from google_mini.recovery.spares import describe_spares
@@ -34,20 +35,29 @@ _LEVERS = {
 _BAR_WIDTH = 30
 
 
+def describe_slices(fleet: Fleet) -> str:
+    text = f"{fleet.slices:,} × " * (fleet.slices > 1) + fleet.slice.name + " twisted" * fleet.slice.twisted
+    return text + f" in {fleet.pods:,} pods" * (fleet.pods > 1)
+
+
 def describe_run(run: Run) -> list[str]:
     fleet, workload, schedule = run.fleet, run.workload, run.schedule
-    system = fleet.slice.name + (" twisted" if fleet.slice.twisted else "")
-    system = f"{fleet.slices:,} × {system}" if fleet.slices > 1 else system
-    system += f" in {fleet.pods:,} pods" if fleet.pods > 1 else ""
     mfu = f" ({display.percent(workload.mfu)} MFU)" if workload.mfu else ""
     every = display.counted(schedule.storage.every, "step")
     every += f" ({display.duration(schedule.storage.every * workload.step_time_s)})"
     every += f", and to memory every {schedule.memory.every:,}" if schedule.memory else ""
     return [
-        f"{system}: {display.counted(fleet.job_chips, 'chip')} and {describe_spares(fleet)}",
+        f"{describe_slices(fleet)}: {display.counted(fleet.job_chips, 'chip')} and {describe_spares(fleet)}",
         f"{display.counted(run.steps, 'step')} of {display.duration(workload.step_time_s)}{mfu}, "
         f"saved every {every}: {display.duration(run.fault_free_s)} without faults",
     ]
+
+
+def describe_sample(result: SimResult) -> str:
+    sample = f"{display.counted(result.replicas, 'replica')}, seed {result.config.seed}"
+    if not run_of(result).is_random:
+        return f"{sample}; nothing is random"
+    return sample + "; ± is the mean's 95% interval" * (result.replicas > 1)
 
 
 def policy_table(result: SimResult) -> Grid:
@@ -66,6 +76,8 @@ def policy_table(result: SimResult) -> Grid:
     }
     if not run_of(result).workload.mfu:
         del columns["Eff. MFU"]
+    if result.replicas == 1:
+        del columns["P10–P90"]
     if all(result.finished(policy) == 1 for policy in result.policies):
         del columns["Finished"]
     return list(columns), [[write(policy) for write in columns.values()] for policy in result.policies]
@@ -108,12 +120,9 @@ def verdict(result: SimResult) -> list[str]:
         answer = f"Under {best} the run takes {display.duration(wall.mean)}"
         answer += f" and costs {display.money(cost)}" if cost is not None else ""
         answer += f"; 9 runs in 10 finish within {display.duration(wall.p90)}." if wall.margin else "."
+    gaps = {other: result.difference(best, other, "wall_s") for other in result.policies if other != best}
     ties = [
-        other
-        for other in result.policies
-        if other != best
-        and (gap := result.difference(best, other, "wall_s")).mean is not None
-        and not gap.differs_from_zero
+        other for other, gap in gaps.items() if gap.mean == 0 or (gap.margin and not gap.differs_from_zero)
     ]
     if ties:
         answer += f" These runs cannot tell it from {' or '.join(ties)}."
@@ -148,10 +157,8 @@ def _ledger_bars(result: SimResult) -> Table:
 
 def render(result: SimResult) -> RenderableType:
     run = run_of(result)
-    sample = f"{display.counted(result.replicas, 'replica')}, seed {run.config.seed}"
-    sample += "; ± is the mean's 95% interval" if run.is_random else "; nothing is random"
     parts: list[RenderableType] = [Text(run.config.name or "scenario", style="bold")]
-    parts += [*map(Text, [*describe_run(run), sample, ""]), table(*policy_table(result))]
+    parts += [*map(Text, [*describe_run(run), describe_sample(result), ""]), table(*policy_table(result))]
     if len(result.policies) > 1:
         parts += [heading("Differences on the same faults"), table(*difference_table(result))]
     parts += [heading("Where the time went"), _ledger_bars(result), Text("")]

@@ -52,11 +52,21 @@ def sweep_answer(sweep: SweepResult) -> list[str]:
 def sweep_warnings(sweep: SweepResult) -> list[str]:
     rows = sweep.rows
     invalid = [f"{describe_point(sweep, row)} is invalid: {row['error']}" for row in rows if row["error"]]
-    others = list(
-        dict.fromkeys(text for row in rows if row["warnings"] for text in row["warnings"].split(" | "))
-    )
+    points: dict[str, dict[int, str]] = {}
+    for row in rows:
+        for text in row["warnings"].split(" | ") if row["warnings"] else ():
+            points.setdefault(text, {})[row["point"]] = describe_point(sweep, row)
+    valid = len({row["point"] for row in rows if not row["error"]})
+    others = [_located(text, list(where.values()), valid) for text, where in points.items()]
     more = [f"{len(others) - 5} more are in the column `warnings`"] if len(others) > 5 else []
     return [*dict.fromkeys(invalid), *others[:5], *more]
+
+
+def _located(warning: str, points: list[str], valid: int) -> str:
+    if len(points) == valid:
+        return warning
+    more = f" and at {display.counted(len(points) - 1, 'other point')}" if len(points) > 1 else ""
+    return f"with {points[0]}{more}, {warning}"
 
 
 def render_sweep(sweep: SweepResult) -> RenderableType:

@@ -7,6 +7,7 @@ from google_mini.collective.kinds import KINDS
 from google_mini.collective.measured.columns import BLANKS, QUANTITY, Column, Row, find_layout
 from google_mini.collective.measured.samples import Measurements, Sample
 from google_mini.inputs.errors import InputError, choose, quote
+from google_mini.inputs.numerals import decimal_mark
 from google_mini.inputs.settings import explained
 from google_mini.inputs.tables import split_rows
 from google_mini.units.quantities import DURATION, SIZE, Kind
@@ -75,14 +76,9 @@ def _of_kind(kind: str, header: list[str], rows: list[Row], found: Measurements)
 
 
 def _decimal_mark(sizes: list[str], times: list[str], size: Column) -> str:
-    """The point or the comma, if some number shows which it is."""
-    for cell in times + sizes:
-        digits = re.sub(r"[^\d.,eE].*", "", re.sub("[ '_]", "", cell))
-        if marks := re.findall("[.,]", digits):
-            if len(marks) > 1 and len(set(marks)) == 1:
-                return "," if marks[0] == "." else "."
-            if not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", digits):
-                return str(marks[-1])
+    numbers = (re.sub(r"[^\d.,eE].*", "", re.sub("[ '_]", "", cell)) for cell in times + sizes)
+    if mark := decimal_mark(numbers):
+        return mark
     if size.unit in ("", "B", "byte", "bytes"):  # Bytes are whole, so a mark in them groups thousands.
         grouping = {match[1] for cell in sizes if (match := re.fullmatch(r"\d+([.,])\d{3}", cell))}
         return {",": ".", ".": ","}.get("".join(grouping), "")

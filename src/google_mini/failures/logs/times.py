@@ -13,6 +13,7 @@ from google_mini.failures.logs.fault_log import Floats, Mask
 from google_mini.failures.logs.options import LogOptions, option, unit_seconds
 from google_mini.failures.logs.records import Records
 from google_mini.inputs.errors import InputError, quote
+from google_mini.inputs.numerals import GROUPED, decimal_mark
 from google_mini.units.quantities import DAY, DURATION, HOUR, MINUTE
 
 _STILL_OPEN = frozenset(
@@ -38,7 +39,6 @@ _LONGEST_S = 10_000 * 365 * DAY
 _UNIX_RANGE_S = (946_684_800, 4_102_444_800)
 _SPREADSHEET_DAYS = (43_831, 49_310)  # The years 2020 to 2034.
 _DIGITS = re.compile(r"[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?", re.ASCII)
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ",."}
 _ELAPSED = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
 _ISO_DURATION = re.compile(r"P(?:([\d.]+)D)?(?:T(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?)?", re.ASCII)
 
@@ -179,22 +179,14 @@ def _check_points(columns: Sequence[Sequence[str]]) -> None:
     cells = [cell for column in columns for cell in column]
     pointed = [cell for cell in cells if "." in cell]
     padded = next((cell for cell in pointed if cell.endswith("0")), None)
-    if padded and any(map(str.isdecimal, cells)) and all(map(_GROUPED["."].fullmatch, pointed)):
+    if padded and any(map(str.isdecimal, cells)) and all(map(GROUPED["."].fullmatch, pointed)):
         choices = f"{padded.replace('.', '')} or {float(padded):g}"
         raise CellError(padded, f"has a point that could mark thousands or decimals; write {choices}")
 
 
 def _decimal_mark(columns: Sequence[Sequence[str]]) -> str:
-    """The point or the comma, if some number shows which marks decimals."""
-    for column in columns:
-        for cell in column:
-            if ("," in cell or "." in cell) and _DIGITS.fullmatch(text := _tidy(cell)):
-                mark = max(",.", key=text.rfind)
-                if not _GROUPED[mark].fullmatch(text):
-                    return mark
-                if text.count(mark) > 1:
-                    return "." if mark == "," else ","
-    return ""
+    marked = (_tidy(cell) for column in columns for cell in column if "," in cell or "." in cell)
+    return decimal_mark(filter(_DIGITS.fullmatch, marked))
 
 
 def _tidy(cell: str) -> str:
@@ -226,7 +218,7 @@ def _plain_number(cell: str, text: str, mark: str) -> float:
     thousands = "." if mark == "," else ","
     whole, point, fraction = text.partition(mark or ".")
     grouped = re.sub("[ ']", thousands, whole)
-    if thousands in grouped and not _GROUPED[thousands].fullmatch(grouped):
+    if thousands in grouped and not GROUPED[thousands].fullmatch(grouped):
         raise ValueError(text)
     return float(grouped.replace(thousands, "") + ("." + fraction if point else ""))
 

@@ -13,7 +13,7 @@ from google_mini.report.html.page import Block, Chart, Charts, Code, Page, Secti
 from google_mini.report.html.progress import progress_section
 from google_mini.report.html.runs import Series, finish_section, headline_tiles, ledger_section
 from google_mini.report.html.simulation import explain_terms
-from google_mini.report.simulation import describe_run
+from google_mini.report.simulation import describe_run, describe_slices
 from google_mini.units import display
 
 
@@ -46,9 +46,8 @@ def plan_page(plan: PlanResult) -> Page:
 
 
 def _instructions(plan: PlanResult) -> list[Block]:
-    twisted = ", twisted" * run_of(plan.winner.result).fleet.slice.twisted
     texts = {
-        "Slice": plan.slice + twisted,
+        "Slice": describe_slices(run_of(plan.winner.result).fleet),
         "Scenario": words.set_flags(plan),
         "MaxText": " ".join(plan.maxtext_flags),
     }

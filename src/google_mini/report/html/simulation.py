@@ -7,7 +7,6 @@ from google_mini.report.html.drawing import POLICY_COLOURS
 from google_mini.report.html.page import Block, Page, Section, Table
 from google_mini.report.html.progress import progress_section
 from google_mini.report.html.runs import Series, finish_section, headline_tiles, ledger_section
-from google_mini.units import display
 
 POLICY_MEANINGS = {
     "naive": "waits for the faulty hardware to be repaired",
@@ -24,10 +23,8 @@ def explain_terms(policies: tuple[str, ...]) -> str:
 
 def simulation_page(result: SimResult) -> Page:
     run, series = run_of(result), [Series.of(result, policy) for policy in result.policies]
-    sample = f"{display.counted(result.replicas, 'replica')}, seed {run.config.seed}"
-    sample += "; ± is the mean's 95% interval. " if result.replicas > 1 else ". "
     terms = f"{explain_terms(result.policies)} Stops are the times that a fault interrupted training."
-    policies: list[Block] = [Table(*words.policy_table(result)), f"{sample}{terms}"]
+    policies: list[Block] = [Table(*words.policy_table(result)), f"{words.describe_sample(result)}. {terms}"]
     sections = [Section("By recovery policy", policies), finish_section(series), ledger_section(series)]
     if len(series) > 1:
         sections.append(Section("Differences on the same faults", [Table(*words.difference_table(result))]))

@@ -63,7 +63,7 @@ class SweepCurves:
         self._axis: KeyAxis = max(axes, key=lambda each: (len(each.places), each.is_scale))
         self._others = [each.key for each in axes if each is not self._axis and len(each.places) > 1]
         self._notes: list[str] = []
-        self._panels = self._arrange(rows)
+        self._panels = self._arrange(self._within_reach(rows))
         if any(not row["error"] and row["finished"] < 1 for row in rows):
             self._notes.append("A triangle marks a point with no mean, because some runs did not finish.")
 
@@ -95,6 +95,17 @@ class SweepCurves:
             return []
         chart = self._chart([curve for curve in near if curve.rows], metric)
         return [Charts([replace(chart, title=f"{chart.title}: the points within {_NEAR:.0%} of the best")])]
+
+    def _within_reach(self, rows: Sequence[Row]) -> list[Row]:
+        """Leave out invalid values far along the axis, which would squeeze the curves into a corner."""
+        key, places = self._axis.key, [self._place(row) for row in rows if not row["error"]]
+        reach = max(places) - min(places) or math.inf
+        near = [row for row in rows if min(places) - reach <= self._place(row) <= max(places) + reach]
+        if not self._axis.is_scale or len(near) == len(rows):
+            return list(rows)
+        texts = {str(row[key]) for row in near}
+        self._axis = key_axis(key, [value for value in self._sweep.vary[key] if str(value) in texts])
+        return near
 
     def _arrange(self, rows: Sequence[Row]) -> list[list[Curve]]:
         """With one key, policies that are alike share a chart. With more, each policy has its own."""
