@@ -105,7 +105,9 @@ def _system_key(key: str) -> str:
     table, _, name = key.rpartition(".")
     if table.strip().lower() not in ("", "system"):
         raise InputError(f"{quote(key)} has no effect on a network; set a key such as system.link_bandwidth")
-    return choose("key", name, ["slice", "twisted", *Hardware.model_fields])
+    if name.strip().lower() == "slice":
+        raise InputError("name the slice as the command's first argument, not with --set")
+    return choose("key", name, ["twisted", *Hardware.model_fields])
 
 
 def _parse_link(text: str, shape: Slice) -> Link:

@@ -116,7 +116,9 @@ def slurm_listings():
 @pytest.mark.parametrize("form", slurm_listings())
 def test_slurm_counts_down_but_not_drain(read, form):
     log = read(slurm_listings()[form])
-    assert faults(log) == [(10.2 * HOUR, 13.2 * HOUR, 0), (13 * DAY, 13.25 * DAY, 2), (20 * DAY, inf, 1)]
+    first = 10.2 * HOUR  # Time 0 is the first DOWN event, not the cluster's own at midnight.
+    later = [(13 * DAY - first, 13.25 * DAY - first, 2), (20 * DAY - first, inf, 1)]
+    assert faults(log) == [(0, 3 * HOUR, 0), *later]
     assert log.counts == RowCounts(rows=6, open=1, skipped=3)
 
 
@@ -231,3 +233,33 @@ def test_limits_are_enforced(monkeypatch, module, limit):
 def test_the_reader_imports_no_heavy_library():
     code = "import sys, google_mini.failures.logs; print({'pandas', 'scipy', 'numba'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_an_old_cluster_event_does_not_stretch_slurms_period(read):
+    listing = (
+        "Cluster|NodeName|TimeStart|TimeEnd|State|Reason|User\n"
+        "c||2024-03-01T00:00:00|Unknown||Cluster Registered TRES|\n"
+        "c|n2|2025-01-01T00:00:00|Unknown|DRAIN|retired|root\n"
+        "c|n1|2026-03-01T00:00:00|2026-03-03T00:00:00|DOWN|fan|root\n"
+    )
+    log = read(listing)
+    assert (faults(log), log.window(None)) == ([(0, 2 * DAY, 0)], (0, 2 * DAY))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Host,Date,Start,End\nn1,2026-03-01,10:00,12:00\nn2,2026-03-03,10:00,",
+        "Host,Date,Start time,Duration (hh:mm)\nn1,2026-03-01,10:00 AM,2:00\nn2,2026-03-03,10:00 AM,",
+        "host,start,end\nn1,202603011000,202603011200\nn2,20260303100000,open",
+        "host,start,end\nn1,2026-03-01 10:00,2026-03-01 12:00\nn2,2026-03-03 10:00,9999-12-31 23:59:59",
+    ],
+)
+def test_a_column_of_days_compact_dates_and_a_placeholder_end(read, table):
+    assert faults(read(table)) == [(0, 2 * HOUR, 0), (2 * DAY, inf, 1)]
+
+
+@pytest.mark.parametrize("cell", ['"n1,n2,n3"', '"n4; n5"', "r1n6 r1n7", '"4, 5"'])
+def test_several_hosts_in_one_cell_are_refused(read, cell):
+    with pytest.raises(InputError, match=r"row 2.*list of hosts"):
+        read(f"host,start,end\n{cell},0,5\n")

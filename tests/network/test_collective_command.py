@@ -88,3 +88,15 @@ def test_bad_input_names_the_fix(cli, arguments, message):
 
 def test_published_figures_are_met_or_known_misses():
     assert [row.name for row in rows() if row.within_tolerance == bool(row.miss)] == []
+
+
+def test_a_fault_never_speeds_up_an_all_to_all(cli):
+    result = cli.json(
+        "collective", "v5p-4x8x8", "all-to-all", "1GB", "--twisted", "--axes", "xy", "--fail-ocs", 0
+    )
+    assert result["time_s"] >= result["healthy_time_s"]
+
+
+def test_a_comma_inside_a_size_groups_thousands(cli):
+    rows = cli.json("collective", "v4-128", "all-reduce", "1,024 B,512MiB")["rows"]
+    assert [row["size_bytes"] for row in rows] == [1024, 2**29]

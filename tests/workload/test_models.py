@@ -195,3 +195,20 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, text):
     (tmp_path / "model.json").write_text(text)
     with pytest.raises(InputError, match=r"model\.json: "):
         load_model(tmp_path / "model.json")
+
+
+def test_gemma_3_leaves_its_defaults_out(tmp_path):
+    text = {"model_type": "gemma3_text", "hidden_size": 2560, "intermediate_size": 10240}
+    text |= {"num_hidden_layers": 34, "sliding_window": 1024}
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "gemma3", "text_config": text}))
+    # The Gemma 3 report gives the 4B model 675M parameters in its embedding and 3,209M beside it.
+    assert load_model(tmp_path)[0].parameters == pytest.approx(3884e6, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("family", "words"), [("mamba", "other than self-attention"), ("falcon", "not known.*as a table")]
+)
+def test_an_unknown_family_is_not_sent_looking_for_a_key(family, words, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": family, "hidden_size": 64}))
+    with pytest.raises(InputError, match=words):
+        load_model(tmp_path)

@@ -130,3 +130,7 @@ def test_settings_survive_a_round_trip(keys):
 def test_importing_the_settings_is_light():
     code = "import sys, google_mini.workload; print({'numba', 'scipy', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_8k_is_refused_as_ambiguous(cli):
+    assert "1,024s" in cli.error("step", "llama70b-v5p", "--set", "job.sequence_length=8k")

@@ -1,5 +1,6 @@
 """Read the lists of slices and sizes that `collective` compares."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,7 +41,9 @@ def parse_cases(
 
 
 def parse_sizes(text: str | None) -> list[float]:
-    return [] if text is None else [parse_size(size) for size in _listed(text, "SIZE")]
+    # A bare number is no size, so a comma straight after a digit groups thousands.
+    listed = [] if text is None else _listed(re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text), "SIZE")
+    return [parse_size(size) for size in listed]
 
 
 def _listed(text: str, name: str) -> list[str]:

@@ -3,14 +3,21 @@
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from google_mini.inputs.errors import InputError
+from google_mini.inputs.errors import InputError, quote
 from google_mini.inputs.settings import Settings
 from google_mini.units.fields import Count, PositiveCount
 
-Length = Annotated[PositiveCount, Field(le=10**8)]
-LengthOrZero = Annotated[Count, Field(le=10**8)]
+
+def _spelled_out(value: object) -> object:
+    if isinstance(value, str) and value.strip().lower().endswith(("k", "m")):
+        raise InputError(f"{quote(value)} could count in 1,000s or 1,024s; write the number out, as in 8192")
+    return value
+
+
+Length = Annotated[PositiveCount, Field(le=10**8), BeforeValidator(_spelled_out)]
+LengthOrZero = Annotated[Count, Field(le=10**8), BeforeValidator(_spelled_out)]
 
 
 class Experts(Settings):

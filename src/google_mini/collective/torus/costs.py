@@ -59,8 +59,11 @@ def _all_to_all(network: Network, group: Group) -> Cost:
         return all_to_all_loads(network, (x, y, z)).flows / members_of(group)
 
     shares = link_shares().ravel()
-    busiest = (Load("link", float(shares.max()), _where(wiring_of(network), shares)),)
-    hops = all_to_all_loads(network, (x, y, z)).max_hops
+    # Detours may use links that a group's healthy routes leave idle, but a fault earns no credit for that.
+    loads = [all_to_all_loads(each, (x, y, z)) for each in (network, Network(network.slice))]
+    peak = max(each.busiest_link_flows for each in loads) / members_of(group)
+    busiest = (Load("link", peak, _where(wiring_of(network), shares)),)
+    hops = max(each.max_hops for each in loads)
     return Cost("direct", (busiest,), int(hops), totals=lambda: busiest, link_shares=link_shares)
 
 

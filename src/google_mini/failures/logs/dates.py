@@ -144,7 +144,7 @@ class Timestamps:
                 raise CellError(
                     text,
                     "could have the day or the month first, and no date in the file settles it; "
-                    f"choose month-first or {option('date_order', 'day-first')}",
+                    f"say which, day-first or month-first, as in {option('date_order', 'day-first')}",
                 )
         return self._order != "month-first"
 

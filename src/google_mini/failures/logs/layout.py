@@ -192,6 +192,8 @@ def _settle(roles: dict[str, list[int]], mapped: Mapping[str, str], keys: Sequen
     if "time" in roles and ("start" not in roles or "time" in mapped):
         roles["start"] = roles["time"]
     timed = roles.pop("time", None)
+    if "date" in keys and keys.index("date") not in roles.get("start", []):
+        roles["day"] = [keys.index("date")]
     if "event" in mapped or ("duration" in mapped and "end" not in mapped):
         roles.pop("end", None)
     if "event" in mapped or "end" in roles:

@@ -17,7 +17,10 @@ _SYNONYMS = {name: number for number, name in enumerate(COMPONENTS)} | {"node": 
 _WHOLE = re.compile(r"\d{1,15}(?:[.,]0{0,2})?|\d(?:\.\d+)?e\+(?:0?\d|1[0-4])", re.ASCII)
 _NOT_ONE_NAME = (
     (re.compile(r"-\d+"), "is negative; number from 0"),
-    (re.compile(r".*\[[\d,-]+\].*|\[.*\]"), "is a list of hosts; give each a row of its own"),
+    (
+        re.compile(r".*\[[\d,-]+\].*|\[.*\]|(\D+)\d[\w.-]*(?:[,;/& ]+| and )\1\d.*|\d+(?:; ?|, )\d.*"),
+        "is a list of hosts; give each a row of its own",
+    ),
     (re.compile(r".*\+"), "was cut short; list the events again with sacctmgr -P show event"),
 )
 

@@ -24,7 +24,8 @@ def option(key: str, value: str) -> str:
 
 def unit_seconds(unit: str) -> float | None:
     """The length of a unit of time, or None if it is not one."""
-    return DURATION.scale(unit.strip().replace("µ", "u"))
+    unit = unit.strip().replace("µ", "u")
+    return DURATION.scale({"hh:mm": "h", "h:mm": "h", "mm:ss": "min"}.get(unit.lower(), unit))
 
 
 def fixed_zone(name: str) -> tzinfo | None:

@@ -53,6 +53,12 @@ def _interpret(records: Records, options: LogOptions) -> FaultLog:
     numbered = parts.numbered
 
     rows = _rows_about_faults(records, parts.id)
+    # Slurm also lists events that began years before the period asked for, such as the cluster's own.
+    counted = rows if records.layout.is_slurm else np.arange(len(start))
+    if records.layout.is_slurm and len(rows):
+        start, end = start - start[rows].min(), end - start[rows].min()
+    times = np.concatenate([start[counted], end[counted][np.isfinite(end[counted])]])
+    times = times if len(times) else np.zeros(1)
     if not records.layout.has_events:
         rows = _without_duplicates(records, rows, key, start, end, causes.code)
         faults = Pairs(rows, end[rows], parts.id[rows])
@@ -82,7 +88,6 @@ def _interpret(records: Records, options: LogOptions) -> FaultLog:
     )
     tally.note("open", lines[np.isinf(faults.end)], "kept faults that are still open")
 
-    times = np.concatenate([start, end[np.isfinite(end)]]) if len(start) else np.zeros(1)
     order = np.argsort(start[faults.row], kind="stable")
     return FaultLog(
         start=start[faults.row][order],

@@ -39,16 +39,22 @@ _LONGEST_S = 10_000 * 365 * DAY
 _UNIX_RANGE_S = (946_684_800, 4_102_444_800)
 _SPREADSHEET_DAYS = (43_831, 49_310)  # The years 2020 to 2034.
 _DIGITS = re.compile(r"[-+]?[\d.,' ]+(?:[eE][-+]?\d+)?", re.ASCII)
+# Ticket systems close an open fault on a date such as 9999-12-31.
+_PLACEHOLDER_BEYOND_S = 10 * 365 * DAY
+_CLOCK_ALONE = re.compile(r"\d\d?:\d\d(?::[\d.,]+)? ?[a-zA-Z. ]{0,9}", re.ASCII)
+_COMPACT_DATE = re.compile(r"20[1-3]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{4}|\d{6})?", re.ASCII)
 _ELAPSED = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?", re.ASCII)
 _ISO_DURATION = re.compile(r"P(?:([\d.]+)D)?(?:T(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?)?", re.ASCII)
 
 
 def read_times(records: Records, options: LogOptions) -> tuple[Floats, Floats]:
     """Each row's start and end in seconds. An end is infinite while open, and in a log of events."""
-    starts = records.cells["start"]
+    starts = _with_dates(records, options, "start")
     if not starts:
         return np.empty(0), np.empty(0)
     role = "duration" if "duration" in records.cells else "end"
+    if "end" in records.cells:
+        _with_dates(records, options, "end")
     ends = records.cells.get(role, [""] * len(starts))
     closed: Mask = np.array([len(cell) > 7 or cell.lower() not in _STILL_OPEN for cell in ends])
     ends = list(compress(ends, closed.tolist()))
@@ -67,8 +73,21 @@ def read_times(records: Records, options: LogOptions) -> tuple[Floats, Floats]:
         )
     if not reader.from_1970:
         return start, end
+    end[end > start.max() + _PLACEHOLDER_BEYOND_S] = np.inf
     # Far from 1970 a float's last digits are noise, which would differ between spellings.
     return (start - start.min()).round(6), (end - start.min()).round(6)
+
+
+def _with_dates(records: Records, options: LogOptions, role: str) -> list[str]:
+    """Rewrite times that would pass for plain numbers: a clock beside a column of days, or 20260301."""
+    cells = records.cells[role]
+    if "day" in records.cells:
+        pairs = zip(records.cells["day"], cells, strict=True)
+        cells[:] = [f"{day} {cell}" if _CLOCK_ALONE.fullmatch(cell) else cell for day, cell in pairs]
+    has_unit = options.time_unit or records.layout.default_unit or unit_seconds(records.note_on(role))
+    if not has_unit and all(_COMPACT_DATE.fullmatch(cell) for cell in cells if cell[:1].isdigit()):
+        cells[:] = [f"{cell[:8]}T{cell[8:] or '0000'}" if cell[:1].isdigit() else cell for cell in cells]
+    return cells
 
 
 class _TimeReader:
@@ -157,7 +176,8 @@ class _TimeReader:
             not own_format or (values % 1).any()
         ):
             raise CellError(
-                example, f"could be seconds or a spreadsheet's date; choose s or {option('time_unit', 'd')}"
+                example,
+                f"could be seconds or a spreadsheet's date; give s or d, as in {option('time_unit', 'd')}",
             )
         name = layout.default_unit or "s"
         if not own_format:
@@ -228,5 +248,7 @@ def _elapsed(cell: str, match: re.Match[str], unit: float | None) -> float:
     if match[1] is None and match[4] is None and unit != HOUR:
         if unit == MINUTE:
             return hours * MINUTE + minutes
-        raise CellError(cell, f"could start with hours or minutes; choose min or {option('time_unit', 'h')}")
+        raise CellError(
+            cell, f"could start with hours or minutes; say which, h or min, as in {option('time_unit', 'h')}"
+        )
     return days * DAY + hours * HOUR + minutes * MINUTE + seconds

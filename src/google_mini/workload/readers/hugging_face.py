@@ -4,7 +4,7 @@ from typing import Any
 
 from google_mini.inputs.errors import InputError, quote
 from google_mini.workload.readers.attention import global_heads, latent_attention
-from google_mini.workload.readers.keys import SUPPORTED, Keys
+from google_mini.workload.readers.keys import SUPPORTED, Keys, MissingKeyError
 
 WIDTH_KEYS = ("hidden_size", "n_embd", "d_model")
 
@@ -16,7 +16,10 @@ _MIXTURES = {
 }
 _KNOWN = {"llama", "mistral", "qwen2", "qwen3", "phi3", "olmo", "olmo2", "olmo3", "granite"}
 _KNOWN |= _UNGATED | _TIED_BY_DEFAULT | _MIXTURES
-_ENCODERS = ("bert", "vit", "t5", "clip", "electra", "whisper")
+_ENCODERS = ("bert", "vit", "t5", "clip", "electra", "whisper", "bart")
+_RECURRENT = ("mamba", "rwkv", "lstm")
+# These files leave out whatever equals the default in the transformers library.
+_OMITTED = {"gemma3": {"heads": 8, "kv_heads": 4, "vocabulary": 262_208}}
 _HEAD_SIZES = {"gemma": 256, "gemma2": 256, "gemma3": 256, "gemma4": 256, "qwen3": 128, "gpt_oss": 64}
 # One layer in this many attends to everything, where a file has no `layer_types`.
 _FULL_ATTENTION_EVERY = {"gemma2": 2, "gpt_oss": 2, "gemma3": 6, "gemma4": 6, "olmo3": 4}
@@ -26,18 +29,35 @@ def read_shape(keys: Keys) -> dict[str, Any]:
     family = keys.text("model_type").removesuffix("_text")
     if any(name in family for name in _ENCODERS):
         raise InputError(f"model_type {quote(family)} has an encoder; {SUPPORTED}")
-    if family not in _KNOWN:
-        keys.warnings.append(
-            f"model_type {quote(family) + ' is not known' if family else 'is missing'}, so the file is read "
-            "as a transformer like Llama; check the number of parameters"
+    if any(name in family for name in _RECURRENT):
+        raise InputError(
+            f"model_type {quote(family)} has layers other than self-attention and MLPs; {SUPPORTED}"
         )
+    if family in _KNOWN:
+        return _read_transformer(keys, family)
+    doubt = f"model_type {quote(family) + ' is not known' if family else 'is missing'}"
+    keys.warnings.append(
+        f"{doubt}, so the file is read as a transformer like Llama; check the number of parameters"
+    )
+    try:
+        return _read_transformer(keys, family)
+    except MissingKeyError as error:
+        raise InputError(
+            f"{doubt}, and the file has no {error.key}; give the shape as a table in job.model"
+        ) from None
+
+
+def _read_transformer(keys: Keys, family: str) -> dict[str, Any]:
+    omitted = _OMITTED.get(family, {})
     layers = keys.size("num_hidden_layers", "n_layer", "n_layers", "num_layers")
     width = keys.size(*WIDTH_KEYS)
-    heads = keys.size("num_attention_heads", "n_head", "n_heads")
+    heads = keys.size("num_attention_heads", "n_head", "n_heads", default=omitted.get("heads"))
     gated = family not in _UNGATED
     mlp_names = ("intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size")
     kv_heads = keys.size(
-        "num_key_value_heads", "num_kv_heads", default=1 if keys.flag("multi_query") else heads
+        "num_key_value_heads",
+        "num_kv_heads",
+        default=1 if keys.flag("multi_query") else omitted.get("kv_heads", heads),
     )
     shape = {
         "layers": layers,
@@ -45,8 +65,9 @@ def read_shape(keys: Keys) -> dict[str, Any]:
         "heads": heads,
         "kv_heads": kv_heads,
         "head_size": keys.count("head_dim", default=_HEAD_SIZES.get(family, 0)) or None,
-        "mlp_width": keys.size("intermediate_size_mlp", *mlp_names, default=None if gated else 4 * width),
-        "vocabulary": keys.size("vocab_size"),
+        "mlp_width": keys.count("intermediate_size_mlp", default=0)
+        or keys.size(*mlp_names, default=None if gated else 4 * width),
+        "vocabulary": keys.size("vocab_size", default=omitted.get("vocabulary")),
         "gated": gated,
         "tied_embeddings": keys.flag("tie_word_embeddings", default=family in _TIED_BY_DEFAULT),
         "parallel_blocks": keys.flag("use_parallel_residual", default=family in ("gpt_neox", "gptj", "phi")),

@@ -19,6 +19,12 @@ _NOT_COUNTED = re.compile(
 )
 
 
+class MissingKeyError(InputError):
+    def __init__(self, key: str) -> None:
+        super().__init__(f"{key} is missing; add it")
+        self.key = key
+
+
 class Keys:
     """A key that is absent or null takes its default. Where several names are given, the first found wins."""
 
@@ -41,7 +47,7 @@ class Keys:
         name = self._find(names)
         if name is None:
             if default is None:
-                raise InputError(f"{names[0]} is missing; add it")
+                raise MissingKeyError(names[0])
             return default
         try:
             value = parse_count(self._table[name])
