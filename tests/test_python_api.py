@@ -2,9 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
-from google_mini import InputError, JobConfig, SliceNetwork, TrainingSimulator
+from google_mini import InputError, JobConfig, SliceNetwork, TrainingSimulator, plan
 
 
 def test_a_network_answers_as_the_commands_do(cli, tmp_path):
@@ -39,3 +40,13 @@ def test_bad_input_is_one_kind_of_error():
         JobConfig(system={"slice": "v4-128"}, job={"steps": 1, "step_time": 4})
     with pytest.raises(InputError, match="0 to 47"):
         SliceNetwork("v4-128", fail_ocs=[48])
+
+
+def test_numpy_numbers_and_plain_seconds_are_taken():
+    config = JobConfig.load("v4-pod").with_overrides(
+        {"system.spares": np.int64(2), "system.price": np.float32(2)}
+    )
+    assert TrainingSimulator(config).run(1e1, seed=np.int64(1)).replicas == 10
+    assert plan(config, deadline=40 * 86_400, replicas=10).to_dict()["deadline_s"] == 40 * 86_400
+    with pytest.raises(InputError, match="not a JobConfig"):
+        plan("v4-pod")

@@ -24,6 +24,7 @@ def test_a_tie_worked_out_by_hand_in_mixed_units(tmp_path, cli):
 def test_no_crossing_is_said_plainly(cli):
     arguments = ("crossover", "demo", "--vary", "recovery.reroute.penalty=0:10%", *BETWEEN)
     assert cli.json(*arguments)["value"] is None
+    assert cli.json(*arguments)["statement"].endswith("reroute has the higher goodput throughout.")
     assert "do not cross" in cli.text(*arguments)
 
 
@@ -44,7 +45,7 @@ def test_the_interval_covers_the_true_tie_and_narrows():
 def test_a_key_that_takes_whole_numbers(tmp_path):
     # The detour costs 2 s a step from step 600 on, against a wait and restart that cost 2,050 s more.
     config = simulator(worked_example(tmp_path), recovery__reroute__penalty="20 %").config
-    assert crossover(config, "job.steps", 700, 5000, between=BETWEEN[1:]).value == 600 + 2050 / 2
+    assert crossover(config, "job.steps", 700, "5k", between=BETWEEN[1:]).value == 600 + 2050 / 2
 
 
 @pytest.mark.parametrize(
@@ -59,3 +60,12 @@ def test_a_key_that_takes_whole_numbers(tmp_path):
 )
 def test_bad_ranges(vary, words, cli):
     assert words in cli.error("crossover", "demo", "--vary", vary, *BETWEEN)
+
+
+@pytest.mark.parametrize("span", ["0:1y", "1s:1h30m", "1m:50m"])
+def test_the_answer_does_not_depend_on_the_range(span, tmp_path, cli):
+    found = cli.json(
+        "crossover", worked_example(tmp_path), "--vary", f"recovery.reroute.downtime={span}", *BETWEEN
+    )
+    assert found["value"] == pytest.approx(1860, rel=1e-4)
+    assert "31.0 min" in found["statement"]

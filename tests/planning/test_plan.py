@@ -119,3 +119,16 @@ def test_an_impossible_limit_says_how_near_the_best_comes(cli):
 )
 def test_bad_goals(flags, words, cli):
     assert words in cli.error("plan", "v4-pod", *flags)
+
+
+def test_spares_cover_a_fault_that_takes_out_the_whole_slice():
+    failures = {"slice": {"mtbf": "20 d", "repair": "2 d"}}
+    config = simulator("v4-pod", system__slice="v4-8x8x8", failures=failures).config
+    assert TrainingSimulator(config).run(1).config.system.spares == 8
+    assert plan(config, minimise="time", replicas=100).best["system.spares"] >= 8
+
+
+def test_a_plan_that_cannot_finish_meets_nothing(tmp_path):
+    found = plan(simulator(worked_example(tmp_path), job__max_time="1 h").config)
+    assert not found.meets_constraints
+    assert "raise job.max_time" in found.warnings[-1]

@@ -3,6 +3,7 @@
 import pytest
 from scenarios import simulator, worked_example
 
+from google_mini import SliceNetwork
 from google_mini.collective import spans_of_axes, time_collective
 from google_mini.hardware import parse_slice
 from google_mini.topology import Network
@@ -62,3 +63,36 @@ def test_with_unknown_traffic_it_is_a_labelled_assumption(tmp_path):
         each["key"]: each["source"] for each in rerouted(tmp_path, [("ocs", X)]).to_dict()["defaults"]
     }
     assert defaults["recovery.reroute.penalty"].startswith("assumption")
+
+
+def test_cables_that_sever_the_slice_leave_no_routes(tmp_path):
+    severing = [("cable", 48 * cube + Z + position) for cube in range(2) for position in range(16)]
+    assert rerouted(tmp_path, severing, system__spares=0).ledger("reroute")["waiting"] == 50_000 - 30
+    assert rerouted(tmp_path, severing[:1]).ledger("reroute")["waiting"] == 0
+
+
+def test_an_exact_replay_prices_the_very_cables(tmp_path):
+    collectives = [{"kind": "all-to-all", "size": "1 GiB"}]
+    healthy, cut = (
+        SliceNetwork("v4-4x4x8", fail_link=links).collective("all-to-all", GIB).time_s
+        for links in ([], ["3,1,6,x", "2,0,3,z"])
+    )
+    cables = [("cable", 48 + X + 4 * 1 + 2), ("cable", Z + 4 * 2 + 0)]
+    assert penalty(tmp_path, cables, collectives) == pytest.approx((cut - healthy) / 10)
+
+
+@pytest.mark.parametrize(
+    "cuts",
+    [[("ocs", Z + 5)], [("cable", 48 + Z)], [("ocs", Z), ("ocs", Z + 10), ("cable", X), ("cable", Z + 3)]],
+)
+def test_random_runs_price_a_stand_in_that_is_close(tmp_path, cuts):
+    stand_in = penalty(tmp_path, cuts, permute("z"), failures__job={"mtbf": "1e9 y"})
+    assert stand_in == pytest.approx(penalty(tmp_path, cuts, permute("z")), rel=0.01)
+    assert stand_in > 0
+
+
+def test_a_random_run_without_routes_waits_too(tmp_path):
+    result = rerouted(
+        tmp_path, [("ocs", Z + position) for position in range(16)], failures__job={"mtbf": "1e9 y"}
+    )
+    assert result.ledger("reroute")["waiting"] == 50_000 - 30

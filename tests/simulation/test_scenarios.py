@@ -163,6 +163,10 @@ def test_bad_files(name, text, words, tmp_path, cli):
 
 
 def test_bad_logs(tmp_path, cli):
+    assert "row 3" in cli.error(
+        "simulate", worked_example(tmp_path, [(1, 5, "host", 40), (1, 5, "host", "4l")])
+    )
+    assert "natural order" in cli("simulate", worked_example(tmp_path, [(1, 5, "host", "n40")])).stderr
     assert "faults.csv" in cli.error("simulate", worked_example(tmp_path, [(5, 1, "host", 0)]))
     assert "0 to 47" in cli.error("simulate", worked_example(tmp_path, [(1, 5, "ocs", 48)]))
     scenario = worked_example(tmp_path, [(1, 5, "host", 48)])

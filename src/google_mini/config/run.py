@@ -24,6 +24,7 @@ MAX_FAULTS = 10_000_000
 MAX_TIME_S = 10_000 * 365 * DAY
 MAX_ROLLED_STEPS = 10**8
 MAX_DERIVED_SWITCHES = 48
+MAX_EXACT_CUTS = 200
 _PATIENCE = 100
 
 
@@ -53,6 +54,12 @@ class Run:
     @property
     def is_random(self) -> bool:
         return not all(isinstance(process, LogProcess) and process.exact for process in self.processes)
+
+    @property
+    def prices_exactly(self) -> bool:
+        """Whether so few sets of cuts can arise that each is timed as it is."""
+        logs = [p for p in self.processes if isinstance(p, LogProcess) and p.per in ("cable", "ocs")]
+        return not self.is_random and sum(len(log.start) for log in logs) <= MAX_EXACT_CUTS
 
     @property
     def is_lesson(self) -> bool:

@@ -120,6 +120,8 @@ def _log_processes(
     if not len(log.start):
         notes.warn(f"{path.name} holds no faults")
         return []
+    if source.replay == "exact" and not log.numbered:
+        notes.warn(f"{path.name} names its hosts, so they are numbered from 0 in natural order")
     with explained(str(path)):
         origin, span = _window(log, source)
         if source.hosts:

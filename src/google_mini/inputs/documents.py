@@ -49,7 +49,7 @@ def plain_copy(document: dict[Any, Any]) -> dict[str, Any]:
             return {str(key): copy(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [copy(item, depth + 1) for item in value]
-        return value
+        return value.item() if getattr(value, "shape", None) == () else value  # NumPy's scalars
 
     return dict(copy(document, 0))
 

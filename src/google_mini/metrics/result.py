@@ -179,6 +179,7 @@ class SimResult:
                 stopped = outcomes[outcomes["ending"] == ending]
                 if len(stopped):
                     largest = max(LEDGER, key=lambda line: stopped[f"{line}_s"].sum())
+                    largest = "useful" if self._run.max_time_s < self._run.fault_free_s else largest
                     yield f"{policy}: {len(stopped):,} of {len(outcomes):,} runs {what}: {_REMEDIES[largest]}"
 
 

@@ -1,6 +1,7 @@
 """The value of a key at which two policies tie."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -17,39 +18,38 @@ from google_mini.recovery.policies import parse_policies
 from google_mini.simulator.threads import Progress
 from google_mini.simulator.training_simulator import count_replicas, seeded
 from google_mini.units import display, quantities
-from google_mini.units.quantities import split_quantity
+from google_mini.units.quantities import Kind, parse_count
 
 _SCAN_POINTS = 9
-_HALVINGS = 12
-_KINDS = (
-    quantities.DURATION,
-    quantities.PERCENTAGE,
-    quantities.RATE,
-    quantities.SIZE,
-    quantities.BANDWIDTH,
-    quantities.FLOPS,
-)
+_PRECISION = 1e-4
+_MOST_HALVINGS = 64
+_USUAL_HALVINGS = 12
+_KINDS: dict[Kind, Callable[[float], str]] = {
+    quantities.DURATION: display.duration,
+    quantities.PERCENTAGE: lambda share: f"{display.number(100 * share)}%",
+    quantities.RATE: lambda rate: f"{display.number(100 * rate * quantities.DAY)} %/d",
+    quantities.SIZE: display.size,
+    quantities.BANDWIDTH: display.bandwidth,
+    quantities.FLOPS: lambda flops: f"{display.number(flops / 1e12)} TFLOP/s",
+    quantities.PRICE: lambda price: f"{display.number(price)} USD/h",
+    quantities.FRACTION: display.number,
+}
 
 
 @dataclass(frozen=True)
 class _Axis:
-    """The range of a key, in the unit that its high end was typed in."""
+    """The range of a key, in base units."""
 
     low: float
     high: float
-    unit: str
-    scale: float
-    """Base units in one `unit`."""
+    kind: Kind | None = None
     is_whole: bool = False
 
     def setting(self, number: float) -> Any:
-        if self.is_whole:
-            return round(number)
-        return f"{number!r} {self.unit}" if self.unit else number
+        return self.kind.write(number) if self.kind else round(number) if self.is_whole else number
 
     def text(self, number: float) -> str:
-        digits = f"{number:,.0f}" if self.is_whole else display.number(number)
-        return digits + ("%" if self.unit == "%" else f" {self.unit}".rstrip())
+        return f"{number:,.0f}" if self.is_whole else _KINDS[self.kind or quantities.FRACTION](number)
 
     def scan(self) -> list[float]:
         spaced = np.geomspace if self.low > 0 and self.high > 100 * self.low else np.linspace
@@ -120,7 +120,7 @@ def find_crossover(
             gaps[number] = result.difference(first, second, "goodput")
             scanned.extend([result] if number in scan else [])
             if progress:
-                progress(len(gaps), _SCAN_POINTS + 3 * _HALVINGS)
+                progress(len(gaps), _SCAN_POINTS + 3 * _USUAL_HALVINGS)
         return gaps[number]
 
     signs = [(number, np.sign(gap(number).mean or 0)) for number in scan]
@@ -128,7 +128,7 @@ def find_crossover(
     crossings = [(before, after) for before, after in pairwise(leads) if before[1] != after[1]]
     points = [
         {
-            "value": number * axis.scale,
+            "value": number,
             "setting": axis.text(number),
             "goodput": {policy: result.summary(policy, "goodput").mean for policy in policies},
             "difference": gap(number).to_dict(),
@@ -149,8 +149,7 @@ def find_crossover(
         statement = f"{first} and {second} change places at {key} = {axis.text(root)}"
     interval = None
     if gap(below).mean_ci95:
-        bounds = _interval(axis, scan, root, sign, gap)
-        interval = (_scaled(bounds[0], axis), _scaled(bounds[1], axis))
+        interval = bounds = _interval(axis, scan, root, sign, gap)
         if bounds[0] is None or bounds[1] is None or axis.text(bounds[0]) != axis.text(bounds[1]):
             lower = f"below {axis.text(axis.low)}" if bounds[0] is None else axis.text(bounds[0])
             upper = f"beyond {axis.text(axis.high)}" if bounds[1] is None else axis.text(bounds[1])
@@ -158,13 +157,7 @@ def find_crossover(
     statement += f". Below it {ahead} has the higher goodput; above it, {behind}."
     if len(crossings) > 1:
         statement += f" They cross again above {axis.text(crossings[1][0][0])}."
-    return CrossoverResult(
-        key, (first, second), root * axis.scale, interval, statement, replicas, points, warnings
-    )
-
-
-def _scaled(number: float | None, axis: _Axis) -> float | None:
-    return None if number is None else number * axis.scale
+    return CrossoverResult(key, (first, second), root, interval, statement, replicas, points, warnings)
 
 
 def _no_crossing(policies: Sequence[str], gaps: dict[float, Summary]) -> str:
@@ -172,16 +165,16 @@ def _no_crossing(policies: Sequence[str], gaps: dict[float, Summary]) -> str:
     if not means:
         return "their goodput is the same throughout."
     how = "throughout" if len(means) == len(gaps) else "wherever they differ"
-    unsure = any(gap.mean and not gap.differs_from_zero for gap in gaps.values())
+    unsure = any(gap.mean and gap.margin and not gap.differs_from_zero for gap in gaps.values())
     doubt = ", though in places by less than the sampling error" if unsure else ""
     return f"{policies[0] if means[0] > 0 else policies[1]} has the higher goodput {how}{doubt}."
 
 
 def _bisect(axis: _Axis, below: float, above: float, is_past: Callable[[float], bool]) -> float:
     """Where `is_past` turns true. Bisection, since goodput jumps as a fault moves across a checkpoint."""
-    for _ in range(64 if axis.is_whole else _HALVINGS):
+    for _ in range(_MOST_HALVINGS):
         middle = (below + above) // 2 if axis.is_whole else (below + above) / 2
-        if middle == below:
+        if middle == below or (not axis.is_whole and above - below < _PRECISION * middle):
             break
         below, above = (below, middle) if is_past(middle) else (middle, above)
     return above if axis.is_whole else (below + above) / 2
@@ -207,29 +200,35 @@ def _interval(
 def _read_axis(config: JobConfig, key: str, low: Any, high: Any) -> _Axis:
     for end in (low, high):
         config.with_overrides({key: end})
-    try:
-        (start, start_unit), (stop, unit) = split_quantity(low), split_quantity(high)
-    except InputError as error:
+    axis = _plain_axis(config, key, low, high) or _axis_with_unit(low, high)
+    if axis is None:
         raise InputError(
-            f"--vary {key}: {error}; a crossover needs a range of numbers, such as 1%:30%"
-        ) from None
-    kind = next((kind for kind in _KINDS if kind.scale(unit)), None)
-    scale = kind and kind.scale(unit)
-    if kind and scale and (kind.scale(start_unit) or not start):
-        axis = _Axis(kind.parse(low) / scale, float(stop), unit, scale)
-    elif start_unit == unit or not start:
-        axis = _Axis(float(start), float(stop), unit, 1.0)
-        if (
-            not unit
-            and not _accepts(config, key, float(min(start, stop)) + 0.5)
-            and start % 1 == stop % 1 == 0
-        ):
-            axis = _Axis(float(start), float(stop), unit, 1, is_whole=True)
-    else:
-        raise InputError(f"--vary {key}: {quote(low)} and {quote(high)} need units of the same kind")
+            f"--vary {key}: {quote(low)} to {quote(high)} is not a range of numbers with units of the same "
+            "kind; write it like 1%:30%"
+        )
     if axis.low >= axis.high:
         raise InputError(f"--vary {key}: {quote(low)} is not below {quote(high)}; give the range as LOW:HIGH")
     return axis
+
+
+def _plain_axis(config: JobConfig, key: str, low: Any, high: Any) -> _Axis | None:
+    with suppress(InputError):
+        start, stop = parse_count(low), parse_count(high)
+        # "5m" is a count only if the key takes it for one.
+        if _accepts(config, key, stop) and config.with_overrides({key: stop}) == config.with_overrides(
+            {key: high}
+        ):
+            return _Axis(start, stop, is_whole=not _accepts(config, key, min(start, stop) + 0.5))
+    with suppress(ValueError, TypeError):
+        return _Axis(float(low), float(high))
+    return None
+
+
+def _axis_with_unit(low: Any, high: Any, *kinds: Kind) -> _Axis | None:
+    for kind in kinds or _KINDS:
+        with suppress(InputError):
+            return _Axis(kind.parse(low), kind.parse(high), kind)
+    return None
 
 
 def _accepts(config: JobConfig, key: str, value: float) -> bool:

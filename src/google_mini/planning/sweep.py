@@ -128,7 +128,7 @@ def sweep(
 
 
 def _as_list(values: Iterable[Any]) -> list[Any]:
-    items = [values] if isinstance(values, str) else list(values)
+    items = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return [item.item() if hasattr(item, "item") else item for item in items]  # NumPy's scalars
 
 

@@ -23,9 +23,8 @@ _CABLE_CLASSES = (0, 1, 4, 16)
 class DerivedPenalties:
     """Prices the faults of one slice on its network, and remembers each price.
 
-    Whether routes exist is decided for the very switches that are down. The slowdown is that of a
-    representative with as many switches down on each axis, and with the cables of the other axes rounded
-    down to 1, 4 or 16, so that a run needs few of them.
+    A price is the share by which steps slow down, or infinity if there are no routes. Cables are numbered
+    as in a log: 48 × their cube in the slice + their switch.
     """
 
     workload: Workload
@@ -34,8 +33,18 @@ class DerivedPenalties:
     """The prices that the engine has asked for, under its own keys."""
     _slowdowns: dict[Network, float] = field(default_factory=dict)
 
-    def price(self, switches: frozenset[int], cables: tuple[int, ...]) -> float:
-        """The share by which steps slow down, or infinity if there are no routes."""
+    def exactly(self, switches: frozenset[int], cables: list[int]) -> float:
+        torus = Network(self.slice).torus()
+        links = set()
+        for cube, switch in (divmod(cable, torus.switches) for cable in cables):
+            chips, axes = np.nonzero(torus.link_switches == switch)
+            links.add(torus.link(int(chips[cube]), int(axes[cube])))  # Both count with z fastest.
+        return self._slowdown(Network(self.slice, switches, frozenset(links)))
+
+    def typically(self, switches: frozenset[int], cables: list[int]) -> float:
+        """The price of a stand-in, so that a run needs few: as many switches down on each axis, and the
+        cables of the other axes rounded down to 1, 4 or 16. Routes must exist round the very switches.
+        """
         torus = Network(self.slice).torus()
         typical: set[int] = set()
         links: set[Link] = set()
@@ -43,7 +52,8 @@ class DerivedPenalties:
             of_axis = torus.switches_of_axis(axis)
             down = sum(switch in of_axis for switch in switches)
             typical.update(_spread(of_axis, axis)[:down])
-            count = 0 if down else max(size for size in _CABLE_CLASSES if size <= cables[axis])
+            cut = 0 if down else sum(cable % torus.switches in of_axis for cable in cables)
+            count = max(size for size in _CABLE_CLASSES if size <= cut)
             for number, switch in enumerate(_spread(of_axis, axis)[:count]):
                 chips = np.flatnonzero(torus.link_switches[:, axis] == switch)
                 links.add(torus.link(int(chips[(number + axis) * 7 % len(chips)]), axis))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from google_mini.failures.fleet import Fleet, Owner
+from google_mini.failures.fleet import Fleet
 from google_mini.failures.processes import Process, RateProcess
 from google_mini.hardware import SystemSettings
 from google_mini.hardware.slices import MAX_CHIPS
@@ -82,23 +82,35 @@ def _check_size(fleet: Fleet) -> None:
 def spares_needed(fleet: Fleet, held: int, processes: Sequence[Process], share: float = SUFFICIENT) -> int:
     """The fewest spares with which `held` units are healthy for that share of the time, up to a cap.
 
-    Units fail independently, but a log's good and bad periods are kept: each is weighted by its length.
+    Faults that take out a slice of several units need whole slices' worth, on top.
     """
-    up, weights = np.ones(1), np.ones(1)
+    size, units, slices = fleet.units_per_slice, [], []
     for process in processes:
         population = fleet.population(process.per)
-        swappable = process.takes_out in ("cube", "link") or (
-            process.takes_out == "slice" and fleet.units_per_slice == 1
-        )
-        by_step = isinstance(process, RateProcess) and process.by_step
-        if population.owner == Owner.UNIT and swappable and not by_step:
-            down, lasting = process.down_levels()
-            up = np.outer(up, (1 - down) ** population.each).ravel()
-            weights = np.outer(weights, lasting).ravel()
-            if len(up) > _MOST_LEVELS:
-                weights, edges = np.histogram(up, _MOST_LEVELS, weights=weights)
-                up = edges[:-1]
+        if isinstance(process, RateProcess) and process.by_step:
+            continue
+        if process.takes_out == "slice" and size > 1:
+            slices.append((process, population.in_job // fleet.slices))
+        elif process.takes_out in ("cube", "link", "slice"):
+            units.append((process, population.each))
+    return _fewest(held, units, share) + size * _fewest(held // size, slices, share)
+
+
+def _fewest(held: int, causes: list[tuple[Process, int]], share: float) -> int:
+    """Each cause is a process, and how many of its components one of the things held has.
+
+    Things fail independently, but a log's good and bad periods are kept: each is weighted by its length.
+    """
     from scipy.special import bdtr
+
+    up, weights = np.ones(1), np.ones(1)
+    for process, components in causes:
+        down, lasting = process.down_levels()
+        up = np.outer(up, (1 - down) ** components).ravel()
+        weights = np.outer(weights, lasting).ravel()
+        if len(up) > _MOST_LEVELS:
+            weights, edges = np.histogram(up, _MOST_LEVELS, weights=weights)
+            up = edges[:-1]
 
     def suffice(spares: int) -> bool:
         return bool(weights @ bdtr(spares, held + spares, 1 - up) >= share)

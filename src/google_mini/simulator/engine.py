@@ -1,7 +1,7 @@
 """Call the kernel, and give it what it stops to ask for: a larger buffer, or the price of a detour."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from google_mini.recovery.penalties import DerivedPenalties
 from google_mini.simulator import kernel
 from google_mini.simulator.kernel import layout
 from google_mini.simulator.kernel.history import next_window, start_history
-from google_mini.simulator.kernel.layout import Array, History
+from google_mini.simulator.kernel.layout import Array, History, Record
 from google_mini.simulator.kernel.replica import run_replicas
 from google_mini.simulator.packing import pack_history, pack_state, step_source, with_room_for
 from google_mini.simulator.step_faults import roll_step_faults
@@ -66,29 +66,27 @@ class Engine:
                 raise CancelledError
             if job["needs"] == layout.NEEDS_BUFFER:
                 self._history = _grown(self._history)
-            elif job["needs"] == layout.NEEDS_PRICES:
-                self._add_prices(self._state.missing_prices[: job["missing"]].tolist())
+            elif job["needs"] == layout.NEEDS_PRICE:
+                self._add_price(job)
         return outcomes
 
     def events(self) -> Array:
         """The trace of the replica that ran last."""
         return self._state.trace[: self._state.job[0]["traced"]].copy()
 
-    def _add_prices(self, keys: Iterable[int]) -> None:
-        penalties = self._run.penalty
+    def _add_price(self, job: Record) -> None:
+        penalties, key = self._run.penalty, int(job.unpriced_key)
         assert isinstance(penalties, DerivedPenalties)
+        switches = frozenset(n for n in range(layout.SWITCH_BITS) if job.unpriced_switches >> n & 1)
+        cables = self._state.unpriced_cables[: job.unpriced_cables].tolist()
+        price = penalties.exactly if self._run.prices_exactly else penalties.typically
         with _PRICING:
-            penalties.known.update(
-                {key: _price(penalties, key) for key in keys if key not in penalties.known}
-            )
-            known = sorted(penalties.known.items())
-        self._state = self._state._replace(prices=np.array([(p, key) for key, p in known], layout.PRICE))
-
-
-def _price(penalties: DerivedPenalties, key: int) -> float:
-    switches = frozenset(switch for switch in range(layout.SWITCH_BITS) if key >> switch & 1)
-    shifts = (layout.SWITCH_BITS + axis * layout.CABLE_BITS for axis in range(3))
-    return penalties.price(switches, tuple(key >> shift & (1 << layout.CABLE_BITS) - 1 for shift in shifts))
+            if key not in penalties.known:
+                penalties.known[key] = price(switches, cables)
+            # Take up what other threads have priced too.
+            prices = np.zeros(len(penalties.known), layout.PRICE)
+            prices["key"], prices["penalty"] = list(penalties.known), list(penalties.known.values())
+        self._state = self._state._replace(prices=prices[np.argsort(prices["key"])])
 
 
 def fault_history(run: Run, replica: int, until_s: float) -> Array:

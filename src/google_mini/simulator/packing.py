@@ -17,7 +17,6 @@ from google_mini.simulator.kernel.layout import Array, History, State
 MAX_STREAMS = 4_000_000
 _FAULTS_BEFORE_GIVING_UP = 20_000
 _FEWEST_FAULTS_IN_A_WINDOW = 32
-_PRICES_AT_ONCE = 256
 
 
 def _records(dtype: np.dtype[Any], count: int, **fields: Any) -> Array:
@@ -65,7 +64,7 @@ def pack_state(run: Run, policy: str, *, events: int = 0) -> State:
         cuts=np.zeros(cuts.sum(), layout.CUT),
         scratch=np.zeros(fleet.units + 1),
         prices=np.zeros(0, layout.PRICE),
-        missing_prices=np.zeros(_PRICES_AT_ONCE, np.int64),
+        unpriced_cables=np.zeros(fleet.units_per_slice * fleet.switches, np.int64),
         step_faults=np.zeros(0, layout.STEP_FAULT),
         trace=np.zeros(events, EVENT),
     )
@@ -91,6 +90,7 @@ def _rules(run: Run, policy: str) -> Array:
         rollback=recovery.reroute.rollback,
         until_repair=recovery.reroute.until == "repair",
         derived=not isinstance(run.penalty, float),
+        prices_exactly=run.prices_exactly,
         penalty=run.penalty if isinstance(run.penalty, float) else 0.0,
         slices=fleet.slices,
         pods=fleet.pods,

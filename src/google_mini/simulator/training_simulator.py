@@ -1,6 +1,7 @@
 """The public way to run a scenario."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from google_mini.config import JobConfig
 from google_mini.config.run import Run, resolve
 from google_mini.inputs.errors import InputError, quote
+from google_mini.inputs.settings import explained
 from google_mini.metrics.result import SimResult
 from google_mini.metrics.timeline import Timeline
 from google_mini.simulator.engine import Engine, fault_history
 from google_mini.simulator.threads import Progress, run_on_threads
+from google_mini.units.quantities import parse_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,9 +25,8 @@ MAX_EVENTS = 200_000
 
 
 def check_replicas(replicas: int | None) -> None:
-    if replicas is not None and not (
-        isinstance(replicas, int | np.integer) and 1 <= replicas <= MAX_REPLICAS
-    ):
+    is_whole = isinstance(replicas, Real) and float(replicas).is_integer()
+    if replicas is not None and not (is_whole and 1 <= replicas <= MAX_REPLICAS):
         raise InputError(
             f"replicas: {quote(replicas)} is out of range; give 1 up to the limit of {MAX_REPLICAS:,}"
         )
@@ -36,7 +38,11 @@ def count_replicas(run: Run, replicas: int | None) -> int:
 
 
 def seeded(config: JobConfig, seed: int | None) -> JobConfig:
-    return config if seed is None else config.with_overrides({"seed": int(seed)})
+    if not isinstance(config, JobConfig):
+        raise InputError(
+            f"{quote(config)} is not a JobConfig; make one with JobConfig.load or JobConfig.from_dict"
+        )
+    return config if seed is None else config.with_overrides({"seed": seed})
 
 
 def trace_replica(run: Run, replica: int = 0) -> Timeline:
@@ -82,7 +88,9 @@ class TrainingSimulator:
         import pandas as pd
 
         run = resolve(seeded(self.config, seed))
-        faults = fault_history(run, replica, run.fault_free_s if until_s is None else until_s)
+        with explained("until_s"):
+            horizon = run.fault_free_s if until_s is None else parse_seconds(until_s)
+        faults = fault_history(run, replica, horizon)
         processes = [run.processes[source] for source in faults["source"]]
         return pd.DataFrame(
             {

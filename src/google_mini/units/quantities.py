@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from numbers import Real
 
 from google_mini.inputs.errors import InputError, quote
 
@@ -43,7 +44,7 @@ def _tidy(value: object) -> str:
 
 def split_quantity(value: object) -> tuple[Decimal, str]:
     """The number and the unit of a quantity, as typed."""
-    text = _tidy(value) if isinstance(value, str | int | float) else ""
+    text = _tidy(value) if isinstance(value, str | Real) else ""
     match = _QUANTITY.fullmatch(text) if len(text) <= 100 else None
     if not match:
         raise InputError(f"{quote(value)} is not a finite number")
@@ -186,6 +187,11 @@ def parse_shape(value: object) -> tuple[int, int, int]:
         raise InputError(f"{quote(value)} is not a shape; give two or three lengths, such as 4x4x8")
     x, y, z = [*map(int, parts), 1][:3]
     return x, y, z
+
+
+def parse_seconds(value: str | float) -> float:
+    """A time given to a Python function: text with its unit, or a number of seconds."""
+    return DURATION.parse(value if isinstance(value, str) else f"{value} s")
 
 
 def parse_dollars(value: object) -> float:

@@ -12,7 +12,9 @@ _EXAMPLE = "recovery.reroute.penalty=1%:30%"
 
 def run(
     scenario: options.Scenario,
-    vary: Annotated[str, Option("--vary", metavar="KEY=LOW:HIGH", help="The key and the range to search.")],
+    vary: Annotated[
+        list[str], Option("--vary", metavar="KEY=LOW:HIGH", help="The key and the range to search.")
+    ],
     between: Annotated[tuple[str, str], Option("--between", metavar="P Q", help="The two policies.")],
     replicas: options.Replicas = None,
     seed: options.Seed = None,
@@ -25,7 +27,9 @@ def run(
     from google_mini.planning.crossover import crossover
     from google_mini.report.studies import render_crossover
 
-    key, span = split_assignment(vary, "--vary", _EXAMPLE)
+    if len(vary) > 1:
+        raise InputError("--vary is given twice, but a crossover varies one key; fix the others with --set")
+    key, span = split_assignment(vary[0], "--vary", _EXAMPLE)
     ends = [parse_value(end) for end in span.split(":")]
     if len(ends) != 2 or None in ends:
         raise InputError(f"--vary: {quote(span)} is not LOW:HIGH; write it like --vary {_EXAMPLE}")

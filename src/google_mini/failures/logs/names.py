@@ -45,6 +45,10 @@ def read_parts(records: Records) -> Parts:
         for name, row in zip(names, rows[first], strict=True):
             _check_name(records, name, row, kind)
         numbers, whole = _number(names)
+        if not whole and kind != JOB and "id" in records.cells and any(map(str.isdecimal, names)):
+            # One typing error would otherwise turn every id into a name, and renumber them all.
+            row, name = min((row, n) for row, n in zip(rows[first], names, strict=True) if not n.isdecimal())
+            raise records.error(row, f"the id {quote(name)} is not a whole number, as others are; correct it")
         ids[rows] = np.maximum(numbers[inverse], 0) if kind == JOB else numbers[inverse]
         numbered = whole if kind == HOST else numbered
     return Parts(component, ids, numbered)

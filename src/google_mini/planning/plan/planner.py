@@ -18,7 +18,7 @@ from google_mini.planning.plan.search import Search, policies_worth_trying
 from google_mini.simulator.threads import Progress
 from google_mini.simulator.training_simulator import count_replicas, seeded
 from google_mini.units.fields import positive
-from google_mini.units.quantities import DURATION, parse_dollars
+from google_mini.units.quantities import parse_dollars, parse_seconds
 
 _FINALISTS = 6
 _USUAL_ROUNDS = 8
@@ -28,7 +28,7 @@ def plan(
     config: JobConfig,
     *,
     minimise: str = "cost",
-    deadline: str | None = None,
+    deadline: str | float | None = None,
     budget: str | float | None = None,
     policies: str | Iterable[str] | None = None,
     replicas: int | None = None,
@@ -82,9 +82,9 @@ def plan(
     )
 
 
-def _read_goal(minimise: str, deadline: str | None, budget: str | float | None) -> Goal:
+def _read_goal(minimise: str, deadline: str | float | None, budget: str | float | None) -> Goal:
     with explained("--deadline"):
-        deadline_s = None if deadline is None else positive(DURATION.parse(deadline))
+        deadline_s = None if deadline is None else positive(parse_seconds(deadline))
     with explained("--budget"):
         budget_usd = None if budget is None else positive(parse_dollars(budget))
     return Goal(choose("thing to minimise", minimise, ("cost", "time")), deadline_s, budget_usd)

@@ -62,7 +62,9 @@ class PlanResult:
 
     @property
     def meets_constraints(self) -> bool:
-        return self.goal.overrun(self.winner.result) == 0
+        """Without a deadline, which allows one run in ten to be late, every run must finish."""
+        finishes = self.goal.deadline_s or self.winner.result.finished(self.winner.policy) == 1
+        return bool(finishes and self.goal.overrun(self.winner.result) == 0)
 
     @property
     def slice(self) -> str:

@@ -138,6 +138,8 @@ class Search:
         counts = {*np.linspace(scarce, ample, _SPARE_COUNTS).round().astype(int).tolist(), leader.spares}
         ladder = sorted(counts.union(seen))
         counts |= {*seen, *_midpoints(ladder, leader.spares, lambda a, b: (a + b) // 2)}
+        if any(process.takes_out == "slice" for process in run.processes):
+            counts |= {max(leader.spares + slices * fleet.units_per_slice, 0) for slices in (-1, 1)}
         # The closed form knows neither of bursts, which need more, nor of short runs, which need fewer.
         if leader.spares == ladder[-1]:
             counts.add(2 * leader.spares + 1)

@@ -3,7 +3,19 @@
 Each pod keeps its own cuts and their penalty, which is worked out again only once it may have changed.
 """
 
-from google_mini.simulator.kernel.layout import CABLE_BITS, NEVER, SWITCH_BITS, Record, State, compilable
+import numpy as np
+
+from google_mini.simulator.kernel.draws import derive
+from google_mini.simulator.kernel.layout import (
+    CABLE_BITS,
+    NEEDS_PRICE,
+    NEVER,
+    NOBODY,
+    SWITCH_BITS,
+    Record,
+    State,
+    compilable,
+)
 
 _MOST_CABLES = (1 << CABLE_BITS) - 1
 
@@ -72,29 +84,48 @@ def _plan_pod(state: State, pod: Record, keep_earlier: bool) -> None:
 
 
 @compilable
+def _slice_of(state: State, cut: Record) -> int:
+    """The slice that has this cable cut; nobody for a switch, or for a cable that the job does not use."""
+    is_cable = cut.avoided and not cut.is_switch
+    return int(state.seats[state.units[cut.owner].seat].slice) if is_cable else NOBODY
+
+
+@compilable
+def _cable_number(state: State, cut: Record) -> int:
+    rules = state.rules[0]
+    return int(state.units[cut.owner].seat % rules.units_per_slice * rules.switches + cut.port)
+
+
+@compilable
 def _derived_penalty(state: State, pod: Record, switches: int) -> float:
+    """The worst of the pod's slices. Each is priced under a key made of its cables and the pod's switches."""
     rules, cuts = state.rules[0], range(pod.first_cut, pod.first_cut + pod.cuts)
     for index in cuts:
         cut = state.cuts[index]
-        if cut.avoided and not cut.is_switch:
-            home = state.slices[state.seats[state.units[cut.owner].seat].slice]
+        if _slice_of(state, cut) == NOBODY:
+            continue
+        home = state.slices[_slice_of(state, cut)]
+        if rules.prices_exactly:
+            home.cables ^= np.int64(derive(np.uint64(0), _cable_number(state, cut)) >> np.uint64(1))
+        else:
             axis = int(cut.port >= rules.first_y_switch) + int(cut.port >= rules.first_z_switch)
             shift = SWITCH_BITS + axis * CABLE_BITS
             home.cables += int((home.cables >> shift) & _MOST_CABLES < _MOST_CABLES) << shift
     worst = 0.0
     for index in cuts:
-        cut, key = state.cuts[index], switches
-        if cut.avoided and not cut.is_switch:
-            home = state.slices[state.seats[state.units[cut.owner].seat].slice]
-            key, home.cables = key | home.cables, 0
+        number, key = _slice_of(state, state.cuts[index]), switches
+        if number != NOBODY:
+            if not state.slices[number].cables:
+                continue  # Priced at an earlier cable.
+            key, state.slices[number].cables = key ^ state.slices[number].cables, 0
         if key:
-            worst = max(worst, _look_up(state, key))
+            worst = max(worst, _look_up(state, ~key if rules.prices_exactly else key, pod, number, switches))
     return worst
 
 
 @compilable
-def _look_up(state: State, key: int) -> float:
-    """A price that is not known yet is noted for Python, which then runs the replica again."""
+def _look_up(state: State, key: int, pod: Record, number: int, switches: int) -> float:
+    """The first price that is not known is asked of Python, which then runs the replica again."""
     low, high = 0, len(state.prices)
     while low < high:
         middle = (low + high) // 2
@@ -105,10 +136,10 @@ def _look_up(state: State, key: int) -> float:
         else:
             high = middle
     job = state.job[0]
-    for index in range(job.missing):
-        if state.missing_prices[index] == key:
-            return 0.0
-    if job.missing < len(state.missing_prices):
-        state.missing_prices[job.missing] = key
-        job.missing += 1
+    if not job.needs:
+        job.needs, job.unpriced_key, job.unpriced_switches = NEEDS_PRICE, key, switches
+        for index in range(pod.first_cut, pod.first_cut + pod.cuts):
+            if number != NOBODY and _slice_of(state, state.cuts[index]) == number:
+                state.unpriced_cables[job.unpriced_cables] = _cable_number(state, state.cuts[index])
+                job.unpriced_cables += 1
     return 0.0

@@ -48,9 +48,10 @@ STEPPING, DETECTING, WAITING, RESTART, HIT = (int(activity) for activity in Acti
 # The clock's accounts are the activities before HIT, and this one.
 SAVING = HIT
 # What the engine needs from Python before it can go on.
-NOTHING_NEEDED, NEEDS_BUFFER, NEEDS_PRICES, CANCELLED = range(4)
+NEEDS_BUFFER, NEEDS_PRICE, CANCELLED = range(1, 4)
 
 # A set of detours is a key: a bit for each switch, then a count of cables for each axis.
+# Where cuts are priced exactly, it is a negative hash of them.
 SWITCH_BITS, CABLE_BITS = 48, 5
 
 
@@ -91,14 +92,14 @@ RULES = record_type(
     integers="policy steps every memory_every copies min_slices slices pods spares units_per_slice job_units "
     "switches first_y_switch first_z_switch patience max_faults chips_per_unit step_source step_takes_out "
     "step_owned_by step_owners",
-    flags="unlimited rollback until_repair derived",
+    flags="unlimited rollback until_repair derived prices_exactly",
 )
 JOB = record_type(
     reals="now part part_extra extra pace paused lost idle durable_extra upload_extra upload_at memory_extra "
     "restore detected_at wake resume_at change_at blocked_until detours_stale_at",
     integers="phase ending done due next_save next_memory_save durable_step upload_step memory_step epoch "
-    "fault_step step_faults hits interruptions lost_steps troubled cut_pods away ready booting missing "
-    "traced needs",
+    "fault_step step_faults hits interruptions lost_steps troubled cut_pods away ready booting traced "
+    "needs unpriced_key unpriced_switches unpriced_cables",
     flags="started has_memory rolled_back only_links",
     more=[("spent", "f8", (SAVING + 1,))],
 )
@@ -133,6 +134,6 @@ class State(NamedTuple):
     cuts: Array
     scratch: Array
     prices: Array
-    missing_prices: Array
+    unpriced_cables: Array
     step_faults: Array
     trace: Array

@@ -17,11 +17,9 @@ from google_mini.simulator.kernel.layout import (
     HIT,
     HOPELESS,
     NEEDS_BUFFER,
-    NEEDS_PRICES,
     NEVER,
     NO_STEP,
     NOBODY,
-    NOTHING_NEEDED,
     OUT_OF_TIME,
     RESTART,
     RESTARTING,
@@ -55,8 +53,6 @@ def run_replicas(state: State, history: History, first: int, outcomes: Array, ca
         _start_job(state)
         start_history(history, first + index)
         _run_replica(state, history, cancelled)
-        if job.missing and not job.needs:
-            job.needs = NEEDS_PRICES
         if job.needs:
             return index
         _record(state.rules[0], job, outcomes[index])
@@ -96,7 +92,7 @@ def _run_replica(state: State, history: History, cancelled: Array) -> None:
             elif seen >= rules.max_faults:
                 job.ending = TOO_MANY_FAULTS
             count, index = next_window(history), 0
-            job.needs = CANCELLED if cancelled[0] else NEEDS_BUFFER if count < 0 else NOTHING_NEEDED
+            job.needs = CANCELLED if cancelled[0] else NEEDS_BUFFER if count < 0 else job.needs
             if job.needs or job.ending != OUT_OF_TIME:
                 return
             if not count and history.window[0].soonest < rules.max_time:
