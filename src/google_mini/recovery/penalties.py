@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
 from google_mini.hardware import Slice
 from google_mini.routing import routes_exist
-from google_mini.topology import Link, Network
+from google_mini.topology import Link, Network, Torus3D
 from google_mini.workload import Workload
 
 ASSUMED_PENALTY = 0.026
@@ -17,6 +18,8 @@ ASSUMED_SOURCE = (
 )
 # Cut cables on one axis seldom share a ring, and a step waits only for the slowest ring.
 _CABLE_CLASSES = (0, 1, 4, 16)
+# So few leave routes almost wherever they are, and checking every set would take most of a run's time.
+_FEW_SWITCHES = 6
 
 
 @dataclass
@@ -34,7 +37,7 @@ class DerivedPenalties:
     _slowdowns: dict[Network, float] = field(default_factory=dict)
 
     def exactly(self, switches: frozenset[int], cables: list[int]) -> float:
-        torus = Network(self.slice).torus()
+        torus = _healthy_torus(self.slice)
         links = set()
         for cube, switch in (divmod(cable, torus.switches) for cable in cables):
             chips, axes = np.nonzero(torus.link_switches == switch)
@@ -43,9 +46,9 @@ class DerivedPenalties:
 
     def typically(self, switches: frozenset[int], cables: list[int]) -> float:
         """The price of a stand-in, so that a run needs few: as many switches down on each axis, and the
-        cables of the other axes rounded down to 1, 4 or 16. Routes must exist round the very switches.
+        cables of the other axes rounded down to 1, 4 or 16. Many switches down are checked as they are.
         """
-        torus = Network(self.slice).torus()
+        torus = _healthy_torus(self.slice)
         typical: set[int] = set()
         links: set[Link] = set()
         for axis in range(3):
@@ -58,10 +61,8 @@ class DerivedPenalties:
                 chips = np.flatnonzero(torus.link_switches[:, axis] == switch)
                 links.add(torus.link(int(chips[(number + axis) * 7 % len(chips)]), axis))
         representative = Network(self.slice, frozenset(typical), frozenset(links))
-        if len(switches) < 2:
-            return self._slowdown(representative)
         actual = Network(self.slice, switches, frozenset(links))
-        if not routes_exist(actual):
+        if len(switches) > _FEW_SWITCHES and not routes_exist(actual):
             return math.inf
         slowdown = self._slowdown(representative)
         return slowdown if math.isfinite(slowdown) else self._slowdown(actual)
@@ -74,6 +75,11 @@ class DerivedPenalties:
         return self._slowdowns[network]
 
 
+@lru_cache(maxsize=8)
+def _healthy_torus(slice: Slice) -> Torus3D:
+    return Network(slice).torus()
+
+
 def _spread(switches: range, axis: int) -> list[int]:
     """An axis's switches along the diagonals of a face, so that the first few cut no two adjacent rings."""
     side = max(math.isqrt(len(switches)), 1)
@@ -81,7 +87,7 @@ def _spread(switches: range, axis: int) -> list[int]:
 
 
 def _assumed(network: Network) -> float:
-    torus = network.torus()
+    torus = _healthy_torus(network.slice)
     axes = {link.axis for link in network.failed_links}
     axes |= {axis for axis in range(3) if network.failed_switches & set(torus.switches_of_axis(axis))}
     return ASSUMED_PENALTY * len(axes)
