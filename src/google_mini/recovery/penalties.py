@@ -16,10 +16,8 @@ ASSUMED_SOURCE = (
     "assumption: the job's traffic is unknown, so one LLM's figure stands in, from a published range of "
     "0.5–8.6% (Zu et al., NSDI 2024)"
 )
-# Cut cables on one axis seldom share a ring, and a step waits only for the slowest ring.
-_CABLE_CLASSES = (0, 1, 4, 16)
 # So few leave routes almost wherever they are, and checking every set would take most of a run's time.
-_FEW_SWITCHES = 6
+FEW_SWITCHES = 6
 
 
 @dataclass
@@ -56,16 +54,15 @@ class DerivedPenalties:
             down = sum(switch in of_axis for switch in switches)
             typical.update(_spread(of_axis, axis)[:down])
             cut = 0 if down else sum(cable % torus.switches in of_axis for cable in cables)
-            count = max(size for size in _CABLE_CLASSES if size <= cut)
+            count = priced_cables(cut)
             for number, switch in enumerate(_spread(of_axis, axis)[:count]):
                 chips = np.flatnonzero(torus.link_switches[:, axis] == switch)
                 links.add(torus.link(int(chips[(number + axis) * 7 % len(chips)]), axis))
-        representative = Network(self.slice, frozenset(typical), frozenset(links))
+        slowdown = self._slowdown(Network(self.slice, frozenset(typical), frozenset(links)))
+        if len(switches) <= FEW_SWITCHES:
+            return slowdown
         actual = Network(self.slice, switches, frozenset(links))
-        if len(switches) > _FEW_SWITCHES and not routes_exist(actual):
-            return math.inf
-        slowdown = self._slowdown(representative)
-        return slowdown if math.isfinite(slowdown) else self._slowdown(actual)
+        return slowdown if math.isfinite(slowdown) and routes_exist(actual) else self._slowdown(actual)
 
     def _slowdown(self, network: Network) -> float:
         if network not in self._slowdowns:
@@ -73,6 +70,11 @@ class DerivedPenalties:
             # Rings alone could find a way where the routing tables cannot.
             self._slowdowns[network] = price(network) if routes_exist(network) else math.inf
         return self._slowdowns[network]
+
+
+def priced_cables(count: int) -> int:
+    """Cut cables on one axis seldom share a ring, and a step waits only for the slowest ring."""
+    return max(size for size in (0, 1, 4, 16) if size <= count)
 
 
 @lru_cache(maxsize=8)

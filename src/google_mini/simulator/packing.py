@@ -10,6 +10,7 @@ from google_mini.config.run import MAX_FAULTS, Run
 from google_mini.failures.processes import LogProcess, RateProcess
 from google_mini.inputs.errors import InputError
 from google_mini.metrics.outcomes import EVENT
+from google_mini.recovery.penalties import FEW_SWITCHES, priced_cables
 from google_mini.recovery.policies import POLICIES
 from google_mini.simulator.kernel import layout
 from google_mini.simulator.kernel.layout import Array, History, State
@@ -90,6 +91,8 @@ def _rules(run: Run, policy: str) -> Array:
         rollback=recovery.reroute.rollback,
         until_repair=recovery.reroute.until == "repair",
         derived=not isinstance(run.penalty, float),
+        priced_cables=[priced_cables(count) for count in range(1 << layout.CABLE_BITS)],
+        few_switches=FEW_SWITCHES,
         prices_exactly=run.prices_exactly,
         penalty=run.penalty if isinstance(run.penalty, float) else 0.0,
         slices=fleet.slices,

@@ -26,7 +26,7 @@ def note_cut(state: State, owner: int, port: int, is_switch: bool, end: float) -
     job = state.job[0]
     number = owner if is_switch else state.seats[state.units[owner].seat].pod
     pod = state.pods[number]
-    pod.stale_at = 0.0
+    pod.stale_at = job.detours_stale_at = 0.0
     for index in range(pod.first_cut, pod.first_cut + pod.cuts):
         cut = state.cuts[index]
         if cut.owner == owner and cut.port == port and cut.is_switch == is_switch:
@@ -47,6 +47,8 @@ def plan_detours(state: State, keep_earlier: bool) -> float:
     Typed penalties add up. Derived ones do not, since every step waits for the slowest slice.
     """
     job, derived = state.job[0], state.rules[0].derived
+    if job.detours_stale_at > job.now:
+        return float(job.detours_penalty)
     penalty, stale_at, still_cut = 0.0, NEVER, 0
     for index in range(job.cut_pods):
         pod = state.pods[state.cut_pods[index]]
@@ -56,7 +58,7 @@ def plan_detours(state: State, keep_earlier: bool) -> float:
         stale_at = min(stale_at, pod.stale_at)
         state.cut_pods[still_cut] = state.cut_pods[index]
         still_cut += pod.cuts > 0
-    job.cut_pods, job.detours_stale_at = still_cut, stale_at
+    job.cut_pods, job.detours_stale_at, job.detours_penalty = still_cut, stale_at, penalty
     return penalty
 
 
@@ -97,9 +99,34 @@ def _cable_number(state: State, cut: Record) -> int:
 
 
 @compilable
+def _standard_switches(rules: Record, switches: int) -> int:
+    """Of a few switches only the count on each axis sets the price, so move them to its lowest numbers."""
+    standard, count = 0, 0
+    for port in range(rules.switches):
+        if switches >> port & 1:
+            first = rules.first_y_switch if port >= rules.first_y_switch else 0
+            place = rules.first_z_switch if port >= rules.first_z_switch else first
+            while standard >> place & 1:
+                place += 1
+            standard, count = standard | 1 << place, count + 1
+    return standard if count <= rules.few_switches else switches
+
+
+@compilable
+def _standard_cables(rules: Record, cables: int) -> int:
+    """Each axis's count, rounded down to one that has a price of its own."""
+    standard = 0
+    for shift in range(SWITCH_BITS, SWITCH_BITS + 3 * CABLE_BITS, CABLE_BITS):
+        standard |= rules.priced_cables[cables >> shift & _MOST_CABLES] << shift
+    return standard
+
+
+@compilable
 def _derived_penalty(state: State, pod: Record, switches: int) -> float:
     """The worst of the pod's slices. Each is priced under a key made of its cables and the pod's switches."""
     rules, cuts = state.rules[0], range(pod.first_cut, pod.first_cut + pod.cuts)
+    if switches and not rules.prices_exactly:
+        switches = _standard_switches(rules, switches)
     for index in cuts:
         cut = state.cuts[index]
         if _slice_of(state, cut) == NOBODY:
@@ -117,7 +144,8 @@ def _derived_penalty(state: State, pod: Record, switches: int) -> float:
         if number != NOBODY:
             if not state.slices[number].cables:
                 continue  # Priced at an earlier cable.
-            key, state.slices[number].cables = key ^ state.slices[number].cables, 0
+            cables, state.slices[number].cables = state.slices[number].cables, 0
+            key ^= cables if rules.prices_exactly else _standard_cables(rules, cables)
         if key:
             worst = max(worst, _look_up(state, ~key if rules.prices_exactly else key, pod, number, switches))
     return worst

@@ -24,10 +24,16 @@ def mark_troubled(state: State, pod: int) -> None:
 
 
 @compilable
+def _outdate_detours(state: State, pod: int) -> None:
+    if state.pods[pod].cuts:
+        state.pods[pod].stale_at = state.job[0].detours_stale_at = 0.0
+
+
+@compilable
 def fail_unit(state: State, number: int, end: float, is_link: bool) -> None:
     job, unit = state.job[0], state.units[number]
     pod = state.seats[unit.seat].pod
-    state.pods[pod].stale_at = 0.0
+    _outdate_detours(state, pod)
     if is_link:
         unit.link_until = max(unit.link_until, end)
     else:
@@ -165,7 +171,7 @@ def swap_in_job(state: State, links_count: bool) -> bool:
 @compilable
 def _replace(state: State, pod: int, number: int) -> None:
     rules, job, faulty = state.rules[0], state.job[0], state.units[number]
-    state.pods[pod].stale_at = 0.0
+    _outdate_detours(state, pod)
     if job.started:
         faulty.abandoned_until = _healthy_at(faulty, True)
         job.idle += faulty.abandoned_until - job.now

@@ -91,12 +91,13 @@ RULES = record_type(
     "reconfigure_downtime reroute_downtime elastic_downtime penalty max_time",
     integers="policy steps every memory_every copies min_slices slices pods spares units_per_slice job_units "
     "switches first_y_switch first_z_switch patience max_faults chips_per_unit step_source step_takes_out "
-    "step_owned_by step_owners",
+    "step_owned_by step_owners few_switches",
     flags="unlimited rollback until_repair derived prices_exactly",
+    more=[("priced_cables", "i8", (1 << CABLE_BITS,))],
 )
 JOB = record_type(
     reals="now part part_extra extra pace paused lost idle durable_extra upload_extra upload_at memory_extra "
-    "restore detected_at wake resume_at change_at blocked_until detours_stale_at",
+    "restore detected_at wake resume_at change_at blocked_until detours_stale_at detours_penalty",
     integers="phase ending done due next_save next_memory_save durable_step upload_step memory_step epoch "
     "fault_step step_faults hits interruptions lost_steps troubled cut_pods away ready booting traced "
     "needs unpriced_key unpriced_switches unpriced_cables",

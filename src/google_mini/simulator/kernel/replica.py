@@ -102,7 +102,7 @@ def _run_replica(state: State, history: History, cancelled: Array) -> None:
         if start > reached:
             reached = start
             _advance(state, min(start, rules.max_time))
-            if job.phase == ENDED or start >= rules.max_time:
+            if job.phase == ENDED or job.needs or start >= rules.max_time:
                 return
         if strike(state, fault.owned_by, fault.owner, fault.component, fault.takes_out, fault.end):
             _trace(state, HIT, job.now, job.done, fault.source, fault.component)
