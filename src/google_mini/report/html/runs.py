@@ -122,7 +122,7 @@ def _chances(ending: dict[Series, Values], deadline_s: float | None) -> Chart:
 def _mark(along: str, at: float, text: str) -> Spec:
     """A labelled line across the chart."""
     across = "y" if along == "x" else "x"
-    caption = {"text": text, "font": {"size": 11}, "textposition": "start", "yanchor": "top"}
+    caption = {"text": text, "font": {"size": 11}, "textposition": "end", "yanchor": "top"}
     return {
         "type": "line",
         **{f"{along}0": at, f"{along}1": at, f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1},
