@@ -181,6 +181,14 @@ def test_a_job_that_can_never_finish_stops_early_and_says_why():
     assert "too slow ever to finish" in result.warnings[0]
 
 
+def test_a_slow_job_that_can_finish_is_not_given_up_on():
+    # Daly's formula gives a goodput of 2.5%, over about 150,000 faults.
+    changes = {"failures": {"job": {"mtbf": "7 min"}}, "job__steps": 400_000, "recovery__detect": 0}
+    result = simulator("v4-pod", checkpoint__upload=0, **changes).run(3, policies="reconfigure")
+    assert result.finished("reconfigure") == 1
+    assert result.summary("reconfigure", "hits").mean > 100_000
+
+
 def keys(table, prefix=""):
     for key, value in table.items():
         yield prefix + key

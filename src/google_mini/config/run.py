@@ -120,7 +120,8 @@ def _resolve(
     config.recovery.note_defaults(policies, notes)
     fault_free_s = schedule.fault_free_s(workload.steps, workload.step_time_s)
     _check_limits(fleet, processes, workload.steps, fault_free_s)
-    penalty = _penalty(config, derived, fleet, "reroute" in policies, notes)
+    is_ever_cut = any(process.takes_out in ("link", "ocs") for process in processes)
+    penalty = _penalty(config, derived, fleet, is_ever_cut and "reroute" in policies, notes)
     max_time_s = min(config.job.max_time or _PATIENCE * fault_free_s, _PATIENCE * MAX_TIME_S)
     _note_fleet(config, fleet, processes, notes)
 
@@ -205,7 +206,7 @@ def _penalty(
     reroute = config.recovery.reroute
     if reroute.penalty != "derived":
         return reroute.penalty
-    if not (fleet.switches and is_used):
+    if not is_used:
         return 0.0
     if fleet.switches > MAX_DERIVED_SWITCHES:
         raise InputError(

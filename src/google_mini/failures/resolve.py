@@ -116,7 +116,7 @@ def _log_processes(
 ) -> list[LogProcess]:
     path = Path(source.log)
     for warning in log.warnings:
-        notes.warn(warning)
+        notes.warn(f"{path.name}: {warning}")
     if not len(log.start):
         notes.warn(f"{path.name} holds no faults")
         return []

@@ -1,6 +1,6 @@
 """A simulation in words and tables. The terminal and the HTML page show the same ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -134,6 +134,17 @@ def verdict(result: SimResult) -> list[str]:
     return [answer, f"What costs it most is {LEDGER_MEANINGS[line]}: {amount} of the time. {_LEVERS[line]}"]
 
 
+def ledger_caveat(runs: Iterable[tuple[SimResult, str]]) -> list[str]:
+    """Why the useful share is not the goodput, if a reader would notice it for one of these policies."""
+    for result, policy in runs:
+        ledger = result.ledger(policy)
+        if abs(ledger["useful"] / sum(ledger.values()) - result.values(policy, "goodput").mean()) > 0.005:
+            return [
+                "Shares are of the mean time, so the useful share can differ from goodput, a mean of shares."
+            ]
+    return []
+
+
 def _bar(share: float) -> str:
     whole, eighths = divmod(max(round(share * _BAR_WIDTH * 8), 1), 8)
     return "█" * whole + " ▏▎▍▌▋▊▉"[eighths]
@@ -158,10 +169,16 @@ def _ledger_bars(result: SimResult) -> Table:
 def render(result: SimResult) -> RenderableType:
     run = run_of(result)
     parts: list[RenderableType] = [Text(run.config.name or "scenario", style="bold")]
-    parts += [*map(Text, [*describe_run(run), describe_sample(result), ""]), table(*policy_table(result))]
+    headers, rows = policy_table(result)
+    parts += map(Text, [*describe_run(run), describe_sample(result), ""])
+    parts.append(table(headers, rows, wrapping=range(1, len(headers))))
     if len(result.policies) > 1:
         parts += [heading("Differences on the same faults"), table(*difference_table(result))]
-    parts += [heading("Where the time went"), _ledger_bars(result), Text("")]
+    parts += [
+        heading("Where the time went"),
+        _ledger_bars(result),
+        *map(Text, [*ledger_caveat((result, p) for p in result.policies), ""]),
+    ]
     parts += [*map(Text, verdict(result)), defaults_table(run.notes.defaults)]
     if run.notes.remarks:
         parts += map(Text, ["", *run.notes.remarks])

@@ -1,5 +1,7 @@
 """Run replicas on this machine's cores. The kernel releases the GIL, so threads are enough."""
 
+import logging
+import math
 import os
 import threading
 import time
@@ -17,6 +19,7 @@ Progress = Callable[[int, int], None]
 
 MAX_WORKERS = 1024
 _BATCH_S = 0.05
+_LONG_S = 45
 
 
 def count_workers(workers: int | None) -> int:
@@ -53,13 +56,17 @@ def run_on_threads(
                     done[0] += count
 
     futures = [_in_background(work) for _ in range(threads)]
+    total, patient_until = len(replicas) * len(run.policies), time.monotonic() + _LONG_S
     try:
         while True:
             finished, pending = wait(futures, _BATCH_S, FIRST_EXCEPTION)
             for future in finished:
                 future.result()
             if progress:
-                progress(done[0], len(replicas) * len(run.policies))
+                progress(done[0], total)
+            if time.monotonic() > patient_until and 2 * done[0] < total:
+                patient_until = math.inf
+                logging.getLogger(__name__).info("Still simulating; fewer --replicas would be quicker.")
             if not pending:
                 return outcomes
     finally:

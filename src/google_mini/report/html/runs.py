@@ -12,7 +12,7 @@ from google_mini.report.figures import finished_text, money_text, share_text, ti
 from google_mini.report.html import drawing
 from google_mini.report.html.drawing import GREY, axis, comparable, hover, rounded, time_scale
 from google_mini.report.html.page import Block, Chart, Charts, Section, Spec, Table, Tile
-from google_mini.report.simulation import LEDGER_MEANINGS
+from google_mini.report.simulation import LEDGER_MEANINGS, ledger_caveat
 from google_mini.units import display
 
 _CURVE_POINTS = 400
@@ -162,13 +162,8 @@ def ledger_section(series: Sequence[Series]) -> Section:
     height = 110 + len(overheads) * (10 + 16 * max(map(len, groups), default=0))
     charts = Charts([_overhead_bars(group, overheads, height) for group in groups])
     table = Table(["Mean time", *(each.name for each in series)], rows)
-    caveat = "Shares are of the mean time, so the useful share can differ from goodput, a mean of shares."
-    return Section("Where the time went", [note, charts, table, caveat * any(map(_goodput_differs, series))])
-
-
-def _goodput_differs(series: Series) -> bool:
-    ledger, goodput = series.ledger, series.result.summary(series.policy, "goodput").mean
-    return display.percent(ledger["useful"] / (sum(ledger.values()) or 1)) != display.percent(goodput)
+    caveat = ledger_caveat((each.result, each.policy) for each in series)
+    return Section("Where the time went", [note, charts, table, *caveat])
 
 
 def _overhead_bars(group: Sequence[Series], lines: Sequence[str], height: int) -> Chart:

@@ -41,8 +41,8 @@ from google_mini.simulator.kernel.layout import (
 from google_mini.simulator.kernel.policies import end_repaired_detours, strike, try_restart
 from google_mini.simulator.kernel.training import spend, stop_training, train
 
-_HOPELESS_GOODPUT = 0.001
-_HOPELESS_OVERRUN = 10
+_HOPELESS_GOODPUT = 0.01
+_DOUBT = 9
 
 
 @compilable
@@ -87,7 +87,7 @@ def _run_replica(state: State, history: History, cancelled: Array) -> None:
     while True:
         if index == count:
             seen += count
-            if seen >= rules.patience and _is_hopeless(rules, job):
+            if seen >= rules.patience and _is_hopeless(rules, job, seen):
                 job.ending = HOPELESS
             elif seen >= rules.max_faults:
                 job.ending = TOO_MANY_FAULTS
@@ -110,10 +110,14 @@ def _run_replica(state: State, history: History, cancelled: Array) -> None:
 
 
 @compilable
-def _is_hopeless(rules: Record, job: Record) -> bool:
-    """Whether the job has all but stalled, and at its pace so far would overrun `max_time` many times."""
+def _is_hopeless(rules: Record, job: Record, seen: int) -> bool:
+    """Whether the job has all but stalled, and at its pace so far would overrun `max_time`.
+
+    The overrun must be tenfold at first, and less as more faults make the pace surer.
+    """
     stalled = job.done * rules.step_time < _HOPELESS_GOODPUT * job.now
-    return bool(stalled and job.done * rules.max_time * _HOPELESS_OVERRUN < rules.steps * job.now)
+    overrun = 1 + _DOUBT * rules.patience / seen
+    return bool(stalled and job.done * rules.max_time * overrun < rules.steps * job.now)
 
 
 @compilable
