@@ -16,11 +16,9 @@ if TYPE_CHECKING:
 def scenario_files(scenario: str, config: "JobConfig") -> list[Path]:
     """The scenario's own file, and the logs and the model that it may read."""
     from google_mini.config.finding import find_scenario
+    from google_mini.config.scenario import file_keys
 
-    document = config.to_dict()
-    names = [source.get("log") for source in document.get("failures", {}).values()]
-    names.append(document["job"].get("model"))
-    return [find_scenario(scenario), *(Path(name) for name in names if isinstance(name, str))]
+    return [find_scenario(scenario), *(Path(table[key]) for table, key in file_keys(config.to_dict()))]
 
 
 def check_destinations(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:

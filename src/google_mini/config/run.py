@@ -86,9 +86,9 @@ class Resolver:
         """`policies` defaults to the scenario's, or else to all that suit the job."""
         named = policies or config.recovery.policy
         chosen = parse_policies(named) if named else None
-        key = (config.job.model_dump_json(), shape := config.system.resolve(), config.system.slices)
+        key = (config.job.model_dump_json(), config.system.resolve(), config.system.slices)
         if key not in self._workloads:
-            self._workloads[key] = DerivedPenalties(config.workload(), shape)
+            self._workloads[key] = DerivedPenalties(config.workload())
         with explained(config.origin):
             return _resolve(config, self._workloads[key], chosen, self._read_log)
 

@@ -1,6 +1,6 @@
 """A scenario as its author wrote it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -125,16 +125,19 @@ def _override(document: dict[str, Any], key: str, value: Any) -> None:
     assign(document, key, str(value) if isinstance(value, Path) else value)
 
 
-def _anchor_paths(document: dict[str, Any], folder: Path, fallback: Path | None = None) -> None:
-    """Make the paths of logs and model files absolute, so that the working folder no longer matters."""
+def file_keys(document: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
+    """The table and key of each value that may name a file: the logs, and the model."""
     failures = document.get(find_key(document, "failures"))
     places = [(source, "log") for source in failures.values()] if isinstance(failures, dict) else []
     for table, name in [*places, (document.get(find_key(document, "job")), "model")]:
-        if not isinstance(table, dict):
-            continue
-        key = find_key(table, name)
-        if not isinstance(value := table.get(key), str | Path):
-            continue
+        if isinstance(table, dict) and isinstance(table.get(key := find_key(table, name)), str | Path):
+            yield table, key
+
+
+def _anchor_paths(document: dict[str, Any], folder: Path, fallback: Path | None = None) -> None:
+    """Make the paths of logs and model files absolute, so that the working folder no longer matters."""
+    for table, key in file_keys(document):
+        name, value = spelling(key), table[key]
         try:
             spellings = [Path(text).expanduser() for text in (str(value), str(value).replace("\\", "/"))]
             paths = [base / path for base in (folder, fallback or folder) for path in spellings]

@@ -149,10 +149,10 @@ def find_crossover(
         statement = f"{first} and {second} change places at {key} = {axis.text(root)}"
     interval = None
     if gap(below).mean_ci95:
-        interval = bounds = _interval(axis, scan, root, sign, gap)
-        if bounds[0] is None or bounds[1] is None or axis.text(bounds[0]) != axis.text(bounds[1]):
-            lower = f"below {axis.text(axis.low)}" if bounds[0] is None else axis.text(bounds[0])
-            upper = f"beyond {axis.text(axis.high)}" if bounds[1] is None else axis.text(bounds[1])
+        interval = start, stop = _interval(axis, scan, root, sign, gap)
+        if start is None or stop is None or axis.text(start) != axis.text(stop):
+            lower = f"below {axis.text(axis.low)}" if start is None else axis.text(start)
+            upper = f"beyond {axis.text(axis.high)}" if stop is None else axis.text(stop)
             statement += f" (95% interval: {lower} to {upper})"
     statement += f". Below it {ahead} has the higher goodput; above it, {behind}."
     if len(crossings) > 1:
@@ -224,8 +224,8 @@ def _plain_axis(config: JobConfig, key: str, low: Any, high: Any) -> _Axis | Non
     return None
 
 
-def _axis_with_unit(low: Any, high: Any, *kinds: Kind) -> _Axis | None:
-    for kind in kinds or _KINDS:
+def _axis_with_unit(low: Any, high: Any) -> _Axis | None:
+    for kind in _KINDS:
         with suppress(InputError):
             return _Axis(kind.parse(low), kind.parse(high), kind)
     return None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from google_mini.config import JobConfig
+from google_mini.config.scenario import file_keys
 from google_mini.version import VERSION
 
 
@@ -22,10 +23,8 @@ def code_fingerprint() -> str:
 def with_file_digests(config: JobConfig, known: dict[str, str]) -> dict[str, Any]:
     """The scenario with each file's path replaced by a digest of its content, remembered in `known`."""
     document = config.to_dict()
-    sources = document.get("failures", {}).values()
-    for table, key in [(document["job"], "model"), *((source, "log") for source in sources)]:
-        path = table.get(key)
-        if isinstance(path, str) and Path(path).is_absolute():
+    for table, key in file_keys(document):
+        if Path(path := table[key]).is_absolute():
             table[key] = known[path] = known.get(path) or _digest(Path(path))
     return document
 

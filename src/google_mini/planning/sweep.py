@@ -95,8 +95,6 @@ def sweep(
         digest = _digest(configs.values(), values, chosen, replicas)
         file = SweepFile(Path(out), _columns(values), digest, overwrite=overwrite)
     done = {point: rows for point, rows in (file.saved if file else {}).items() if not rows[0][-1]}
-    if file:
-        file.saved = dict(done)
     resumed = len(done)
 
     def jobs() -> Iterator[tuple[int, Run, int]]:
@@ -113,7 +111,7 @@ def sweep(
         for point, result in executor.simulate(jobs()):
             done[point] = _result_rows(point, points[point], result)
             if file:
-                file.add(point, done[point])
+                file.add(point, done)
             if progress:
                 progress(len(done) + len(errors), len(points))
     if not done:

@@ -48,16 +48,16 @@ class SweepFile:
         self._is_ours = False
         self.saved: dict[int, Rows] = {} if overwrite or not path.is_file() else self._read()
 
-    def add(self, point: int, rows: Rows) -> None:
-        self.saved[point] = rows
+    def add(self, point: int, done: dict[int, Rows]) -> None:
+        """Save a point of `done`. The first time, all of them are written, which drops any torn line."""
         if not self._path.is_file() and self._path.exists():
             return  # A pipe or a device gets only the finished table.
         if not self._is_ours:
-            self.write(self.saved)
+            self.write(done)
             return
         try:
             with self._path.open("a", encoding="utf-8", newline="") as file:
-                file.write(as_csv(self._keyed(rows)))
+                file.write(as_csv(self._keyed(done[point])))
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:

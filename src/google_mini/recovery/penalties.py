@@ -29,24 +29,23 @@ class DerivedPenalties:
     """
 
     workload: Workload
-    slice: Slice
     known: dict[int, float] = field(default_factory=dict)
     """The prices that the engine has asked for, under its own keys."""
     _slowdowns: dict[Network, float] = field(default_factory=dict)
 
     def exactly(self, switches: frozenset[int], cables: list[int]) -> float:
-        torus = _healthy_torus(self.slice)
+        torus = _healthy_torus(self.workload.slice)
         links = set()
         for cube, switch in (divmod(cable, torus.switches) for cable in cables):
             chips, axes = np.nonzero(torus.link_switches == switch)
             links.add(torus.link(int(chips[cube]), int(axes[cube])))  # Both count with z fastest.
-        return self._slowdown(Network(self.slice, switches, frozenset(links)))
+        return self._slowdown(Network(self.workload.slice, switches, frozenset(links)))
 
     def typically(self, switches: frozenset[int], cables: list[int]) -> float:
         """The price of a stand-in, so that a run needs few: as many switches down on each axis, and the
         cables of the other axes rounded down to 1, 4 or 16. Many switches down are checked as they are.
         """
-        torus = _healthy_torus(self.slice)
+        torus = _healthy_torus(self.workload.slice)
         typical: set[int] = set()
         links: set[Link] = set()
         for axis in range(3):
@@ -58,10 +57,10 @@ class DerivedPenalties:
             for number, switch in enumerate(_spread(of_axis, axis)[:count]):
                 chips = np.flatnonzero(torus.link_switches[:, axis] == switch)
                 links.add(torus.link(int(chips[(number + axis) * 7 % len(chips)]), axis))
-        slowdown = self._slowdown(Network(self.slice, frozenset(typical), frozenset(links)))
+        slowdown = self._slowdown(Network(self.workload.slice, frozenset(typical), frozenset(links)))
         if len(switches) <= FEW_SWITCHES:
             return slowdown
-        actual = Network(self.slice, switches, frozenset(links))
+        actual = Network(self.workload.slice, switches, frozenset(links))
         return slowdown if math.isfinite(slowdown) and routes_exist(actual) else self._slowdown(actual)
 
     def _slowdown(self, network: Network) -> float:

@@ -5,11 +5,10 @@ from typing import Any
 from google_mini.collective import CollectiveResult, spans_of_axes, time_collective
 from google_mini.hardware import parse_slice
 from google_mini.topology import Network
-from google_mini.validation.row import Row
+from google_mini.validation.row import NSDI, Row
 
 _BOOK = "How to Scale Your Model"
 _ISCA = "Jouppi et al., ISCA 2023 (simulated there)"
-_NSDI = "Zu et al., NSDI 2024 († read only in someone's notes on it)"
 _NCCL = "stas00/ml-engineering"
 
 _MIB, _GIB = 2**20, 2**30
@@ -74,7 +73,7 @@ def _on_tpus() -> list[Row]:
             cut.healthy_time_s / cut.time_s,
             "share",
             0.05,
-            _NSDI,
+            NSDI,
         ),
     ]
 

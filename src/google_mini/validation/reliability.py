@@ -8,9 +8,8 @@ import numpy as np
 from google_mini.config import JobConfig
 from google_mini.simulator.training_simulator import TrainingSimulator
 from google_mini.units.quantities import DAY, HOUR, MINUTE
-from google_mini.validation.row import Row
+from google_mini.validation.row import FROM_NOTES, NSDI, Row
 
-_NOTES = "† read only in someone's notes on it"
 _STEP_S = 10
 
 
@@ -54,7 +53,7 @@ def _kokolis(per_thousand_node_days: float) -> Row:
         _mean("goodput", 4000, interval, write, restart, system=system, failures=failures),
         "share",
         0.01,
-        f"Kokolis et al. 2024, first-order formula ({_NOTES})",
+        f"Kokolis et al. 2024, first-order formula ({FROM_NOTES})",
     )
 
 
@@ -72,6 +71,4 @@ def _switch_outages() -> Row:
     start, end = faults["start"].to_numpy(), faults["end"].to_numpy()
     down = np.minimum(end, np.append(start[1:], span)) - start  # Equal repairs end in the order they start.
     name = "Share of the time that a v4 job needs routes round a switch, with our assumed 8 h repair"
-    return Row.in_range(
-        name, (0.0, 0.02), float(down.sum() / span), "share", f"Zu et al., NSDI 2024 ({_NOTES})"
-    )
+    return Row.in_range(name, (0.0, 0.02), float(down.sum() / span), "share", NSDI)

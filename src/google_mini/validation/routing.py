@@ -3,10 +3,9 @@
 from google_mini.hardware import parse_slice
 from google_mini.routing import all_to_all_loads
 from google_mini.topology import Network
-from google_mini.validation.row import Row
+from google_mini.validation.row import NSDI, Row
 
 _ISCA = "Jouppi et al., ISCA 2023"
-_NSDI = "Zu et al., NSDI 2024 († read only in someone's notes on it)"
 _FLOOR = "linear program over split flows (‡ our own arithmetic)"
 
 _MEASURED_TWIST_GAINS = {"4x4x8": 1.63, "4x8x8": 1.31}
@@ -40,7 +39,7 @@ def rows() -> list[Row]:
             _SPEED_WITH_A_SWITCH_DOWN,
             _flows(shape, twisted) / _flows(shape, twisted, True),
             "share",
-            _NSDI,
+            NSDI,
         )
         for shape, twisted in (("4x4x4", False), ("8x8x8", False), ("4x4x8", True))
     ]

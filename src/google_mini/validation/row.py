@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+FROM_NOTES = "† read only in someone's notes on it"
+NSDI = f"Zu et al., NSDI 2024 ({FROM_NOTES})"
+
 
 @dataclass(frozen=True)
 class Row:

@@ -2,7 +2,7 @@
 
 from google_mini.hardware import parse_slice
 from google_mini.validation.published_runs import PublishedRun, published_runs
-from google_mini.validation.row import Row
+from google_mini.validation.row import NSDI, Row
 from google_mini.workload import JobSettings, Parallelism, build_workload, load_model
 from google_mini.workload.build import PUBLISHED_SLOWDOWNS
 
@@ -90,6 +90,6 @@ def _penalty_row(slice: str, tensor: int, miss: str = "") -> Row:
         PUBLISHED_SLOWDOWNS,
         max(build_workload(job, parse_slice(slice)).switch_slowdowns().values()),
         "share",
-        "Zu et al., NSDI 2024 († read only in someone's notes on it)",
+        NSDI,
         miss=miss,
     )
