@@ -1,12 +1,13 @@
 """How the engine's time and memory grow with steps, chips and replicas."""
 
+import math
 import time
 
 from isolated import isolated, peak_megabytes
 
 from google_mini import JobConfig, TrainingSimulator
 
-ROUNDS = 3
+ROUNDS = 5
 MONTH_S = 30 * 86_400
 POD = {
     "system.slice": "tpu7x-16x16x32",
@@ -17,33 +18,38 @@ POD = {
 PODS = 123
 
 
-def nanoseconds_per_fault(changes: dict, policy: str, replicas: int) -> float:
-    """CPU time of a whole `run`, setting up included, for each fault of the job or its spares."""
-    simulator = TrainingSimulator(JobConfig.load("v4-pod", changes))
-    faults = sum(len(simulator.faults(replica=n, until_s=MONTH_S)) for n in range(40)) / 40
-    times = []
+def nanoseconds_per_fault(cases: list[tuple[dict, int]], policy: str) -> list[float]:
+    """For each (changes, replicas), the least CPU time of a whole `run` per fault, spares' included.
+
+    The cases take turns, so that a busy spell on the machine slows them all.
+    """
+    simulators = [TrainingSimulator(JobConfig.load("v4-pod", changes)) for changes, _ in cases]
+    faults = [
+        replicas * sum(len(simulator.faults(replica=n, until_s=MONTH_S)) for n in range(40)) / 40
+        for simulator, (_, replicas) in zip(simulators, cases, strict=True)
+    ]
+    least = [math.inf] * len(cases)
     for _ in range(ROUNDS):
-        began = time.process_time()
-        simulator.run(replicas, policies=policy, workers=1)
-        times.append(time.process_time() - began)
-    return min(times) / (faults * replicas) * 1e9
+        for case, (_, replicas) in enumerate(cases):
+            began = time.process_time()
+            simulators[case].run(replicas, policies=policy, workers=1)
+            least[case] = min(least[case], (time.process_time() - began) / faults[case] * 1e9)
+    return least
 
 
 def steps_against_faults() -> None:
     print("The same month of v4-pod in ever shorter steps, saved every 450 steps (reconfigure):")
-    times = {}
-    for steps in (10**4, 10**7, 10**10):
-        changes = {"job.steps": steps, "job.step_time": f"{MONTH_S / steps} s"}
-        changes["checkpoint"] = {"every": 450, "save": 0, "upload": 0}
-        times[steps] = nanoseconds_per_fault(changes, "reconfigure", 50_000)
-        print(f"  {steps:>14,} steps: {times[steps]:4.0f} ns a fault, {times[steps] / times[10**4]:.2f}×")
+    counts, saves = (10**4, 10**7, 10**10), {"every": 450, "save": 0, "upload": 0}
+    jobs = [{"job.steps": n, "job.step_time": f"{MONTH_S / n} s", "checkpoint": saves} for n in counts]
+    times = nanoseconds_per_fault([(job, 50_000) for job in jobs], "reconfigure")
+    for steps, each in zip(counts, times, strict=True):
+        print(f"  {steps:>14,} steps: {each:4.0f} ns a fault, {each / times[0]:.2f}×")
 
 
 def a_million_chips() -> None:
     print(f"30 days of one tpu7x pod (8,192 chips) against {PODS} ({PODS * 8192:,} chips), in ns a fault:")
     for policy in ("naive", "reconfigure", "reroute", "elastic"):
-        one = nanoseconds_per_fault(POD, policy, 300 * PODS)
-        many = nanoseconds_per_fault({**POD, "system.slices": PODS}, policy, 300)
+        one, many = nanoseconds_per_fault([(POD, 300 * PODS), ({**POD, "system.slices": PODS}, 300)], policy)
         print(f"  {policy:12}{one:5.0f} {many:5.0f}  {many / one:.2f}×", flush=True)
 
 
